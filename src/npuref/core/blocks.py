@@ -1,0 +1,144 @@
+"""Cutting tensors into cache-sized blocks, and working through those on a few threads."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from ..dtypes import Array, Shape
+from ..errors import OpError, Rule
+
+BLOCK_BYTES = 1 << 21
+# Past this many, threads queue for the interpreter lock, and their blocks outgrow the memory bound.
+_MAX_DEFAULT_THREADS = 8
+_CACHE_LINE = 64
+
+Block = tuple[slice, ...]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+# glibc returns freed memory to the system until it has seen a larger allocation freed. Without this one,
+# which is never touched, each block's temporaries would be faulted in afresh, at twice the total time.
+np.empty(8 * BLOCK_BYTES, np.uint8)
+
+
+def thread_count() -> int:
+    """NPUREF_THREADS, or else the CPUs that this process may use."""
+    setting = os.environ.get("NPUREF_THREADS", "").strip()
+    if not setting:
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cpus or 1, _MAX_DEFAULT_THREADS)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise OpError("npuref", Rule.ARGUMENT, f"NPUREF_THREADS={setting!r} is not a whole number above 0")
+    return int(setting)
+
+
+def capacity(item_bytes: int) -> int:
+    """How many items of this size make a block."""
+    return BLOCK_BYTES // item_bytes or 1
+
+
+def split(shape: Shape, size: int) -> list[Block]:
+    """Blocks of at most `size` elements, each a run of the C order, in that order."""
+    if 0 in shape:
+        return []
+    cuts = []
+    for length in reversed(shape):
+        step = min(length, size)
+        cuts.append([slice(start, start + step) for start in range(0, length, step)])
+        size = size // length or 1
+    return list(itertools.product(*reversed(cuts)))
+
+
+def part(x: Array, block: Block) -> Array:
+    """A block of `x` as a view, also where `x` is a scalar."""
+    return x[block] if block else x
+
+
+def is_plain(x: Array) -> bool:
+    """Whether `take` reads `x` where it lies. It copies the whole of any other array first."""
+    return x.flags.c_contiguous and x.flags.aligned
+
+
+def dense(x: Array) -> Array:
+    """A block in C order, copied if need be."""
+    if x.flags.c_contiguous:
+        return x
+    near = _nearest_axis(x)
+    if near != x.ndim - 1 and x.shape[near] * x.itemsize > 2 * _CACHE_LINE:
+        # Read memory in its own order first, since a transpose is only quick within the cache. The padding
+        # keeps lines from competing for the same few cache sets, as they do at a power-of-two pitch.
+        source = x.swapaxes(near, -1)
+        padded = np.empty((*source.shape[:-1], source.shape[-1] + _CACHE_LINE // x.itemsize), x.dtype)
+        staged = padded[..., : source.shape[-1]]
+        staged[...] = source
+        x = staged.swapaxes(near, -1)
+    return np.ascontiguousarray(x)
+
+
+def _nearest_axis(x: Array) -> int:
+    return min(range(x.ndim), key=lambda axis: (x.shape[axis] == 1, abs(x.strides[axis])))
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[work(item) for item in items]`, with one run of neighbouring items for each thread.
+
+    The threads end with the call, so there is no pool for callers to share or for a fork to inherit.
+    """
+    if len(items) < 2 or getattr(_worker, "busy", False):
+        return [work(item) for item in items]
+    count = min(len(items), thread_count())
+    results: list[list[Result]] = [[] for _ in range(count)]
+    errors: list[BaseException] = []
+
+    def run(share: int) -> None:
+        _worker.busy = True
+        try:
+            for item in items[share * len(items) // count : (share + 1) * len(items) // count]:
+                if errors:
+                    break
+                results[share].append(work(item))
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            _worker.busy = False
+
+    threads = [threading.Thread(target=run, args=(share,)) for share in range(1, count)]
+    for thread in threads:
+        thread.start()
+    run(0)
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return list(itertools.chain.from_iterable(results))
+
+
+def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, scratch: int = 1) -> None:
+    """Call `work(x_block, out_block)` over two tensors of one shape. No block is 0-d.
+
+    `scratch` is how many bytes of temporaries `work` needs for each element.
+    """
+    if x.size * 8 <= BLOCK_BYTES:
+        work(x, out) if x.ndim else work(x[None], out[None])
+        return
+    order = sorted(range(out.ndim), key=lambda axis: -abs(out.strides[axis]))
+    x, out = x.transpose(order), out.transpose(order)
+    if x.flags.c_contiguous and out.flags.c_contiguous:
+        x, out = x.reshape(-1), out.reshape(-1)
+    if _nearest_axis(x) == _nearest_axis(out):
+        each(lambda block: work(x[block], out[block]), split(x.shape, capacity(scratch)))
+    else:
+        size = capacity(max(scratch, 2 * x.itemsize))
+        each(lambda block: work(dense(x[block]), out[block]), split(x.shape, size))
+
+
+def copy(source: Array, out: Array) -> None:
+    map_elements(lambda block, out_block: np.copyto(out_block, block), source, out)

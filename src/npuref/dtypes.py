@@ -1,0 +1,100 @@
+"""The thirteen dtypes: their names, their spellings and views of their bits."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+Shape = tuple[int, ...]
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+SIGNED = ("int8", "int16", "int32", "int64")
+UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+INTEGERS = SIGNED + UNSIGNED
+NUMBERS = FLOATS + INTEGERS
+ALL = (*NUMBERS, "bool")
+
+MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+
+ACL_DATA_TYPES = {
+    0: "float32", 1: "float16", 2: "int8", 3: "int32", 4: "uint8", 6: "int16", 7: "uint16",
+    8: "uint32", 9: "int64", 10: "uint64", 11: "float64", 12: "bool", 27: "bfloat16",
+}  # fmt: skip
+
+_SPELLINGS = {
+    **{name: name for name in ALL},
+    **{name.replace("float", short): name for name in FLOATS for short in ("f", "fp")},
+    **{name.replace("uint", "u").replace("int", "i"): name for name in INTEGERS},
+    "half": "float16",
+    "float": "float32",  # as in C and CANN, not as in numpy
+    "double": "float64",
+}
+_UNSIGNED_BY_SIZE = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+_SIGNED_BY_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    """numpy's name, cached because numpy takes microseconds over it. Only native dtypes get a bare name."""
+    return dtype.name if dtype.isnative else f"byte-swapped {dtype.name}"
+
+
+def parse(spelling: Any) -> DType:
+    """The dtype for a numpy or torch dtype, or for a name such as fp16, half, ACL_FLOAT16 or DT_BF16."""
+    try:
+        text = name_of(np.dtype(spelling)) if isinstance(spelling, (type, np.dtype)) else str(spelling)
+    except TypeError:
+        text = str(spelling)
+    key = text.strip().lower().removesuffix("_t")
+    for prefix in ("acl_", "dt_", "torch.", "numpy.", "np."):
+        key = key.removeprefix(prefix)
+    if key not in _SPELLINGS:
+        raise ValueError(f"{text!r} is not one of the dtypes {', '.join(ALL)}")
+    if _SPELLINGS[key] == "bfloat16":
+        import ml_dtypes  # slower to import than numpy itself
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(_SPELLINGS[key])
+
+
+def is_float(dtype: DType) -> bool:
+    return name_of(dtype) in MANTISSA_BITS
+
+
+def unsigned(dtype: DType) -> DType:
+    """The unsigned integer type of the same size."""
+    return _UNSIGNED_BY_SIZE[dtype.itemsize]
+
+
+def bits(x: Array) -> Array:
+    return x.view(_UNSIGNED_BY_SIZE[x.itemsize])
+
+
+def signed_bits(x: Array) -> Array:
+    return x.view(_SIGNED_BY_SIZE[x.itemsize])
+
+
+def sign_mask(dtype: DType) -> int:
+    return 1 << (8 * dtype.itemsize - 1)
+
+
+def infinity_bits(dtype: DType) -> int:
+    """The bits of +inf. A larger magnitude is a NaN."""
+    return sign_mask(dtype) - (1 << MANTISSA_BITS[name_of(dtype)])
+
+
+def magnitude(x: Array) -> Array:
+    """The bits of a float without its sign, which order as its absolute value does."""
+    return np.asarray(signed_bits(x) & (sign_mask(x.dtype) - 1))
+
+
+def is_nan(x: Array) -> Array:
+    """Like np.isnan, but fast for 16-bit floats and silent for signalling NaNs."""
+    if not is_float(x.dtype):
+        return np.zeros(x.shape, bool)
+    return np.asarray(magnitude(x) > infinity_bits(x.dtype))

@@ -1,0 +1,128 @@
+"""Seeing what callers pass as numpy arrays, and how those lie in memory."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple, Union
+
+import numpy as np
+
+from . import dtypes
+from .dtypes import Array, DType, Shape
+from .errors import OpError, Rule
+
+# np.shares_memory is exact but may take exponential time. Past this effort we assume the worst.
+_OVERLAP_EFFORT = 100_000
+
+
+class Spec(NamedTuple):
+    """A dense tensor without its data."""
+
+    dtype: DType
+    shape: Shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+def shape_text(shape: Shape) -> str:
+    """A shape as case ids and the command line write it."""
+    return "x".join(map(str, shape)) or "scalar"
+
+
+#: What validation takes. It reads no data, so a Spec will do.
+Tensor = Union[Array, Spec]
+
+
+def is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")  # whoever holds a torch tensor has imported torch
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def require_present(op: str, name: str, value: object) -> None:
+    if value is None:
+        raise OpError(op, Rule.MISSING, f"{name} is None, but is required")
+
+
+def as_array(op: str, name: str, value: Any) -> Array:
+    """A plain ndarray over the memory of an array or torch tensor, or one made from a list or number."""
+    if type(value) is np.ndarray:
+        return value
+    require_present(op, name, value)
+    if hasattr(value, "mask") and isinstance(value, np.ndarray):
+        raise OpError(op, Rule.ARGUMENT, f"{name} is a masked array, but only plain tensors are allowed")
+    try:
+        if is_torch(value):
+            return _from_torch(value.detach())
+        if not isinstance(value, (list, tuple)):
+            return np.asarray(value)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # numpy 1.23 only warns about a ragged list
+            return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, Warning) as error:
+        raise OpError(
+            op, Rule.ARGUMENT, f"{name} is not an array, a regular list or a CPU torch tensor: {error}"
+        ) from None
+
+
+def _from_torch(tensor: Any) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.dtype == torch.bfloat16:
+        return np.asarray(tensor.view(torch.int16).numpy()).view(dtypes.parse("bfloat16"))
+    return np.asarray(tensor.numpy())
+
+
+def as_output(op: str, name: str, value: Any) -> Array:
+    """Like as_array, but never a copy, in which the result would be lost."""
+    if value is None or isinstance(value, np.ndarray) or is_torch(value):
+        return as_array(op, name, value)
+    kind = type(value).__name__
+    raise OpError(op, Rule.WRITABLE, f"{name} is a {kind}, but only an array or torch tensor can be written")
+
+
+def as_bytes(op: str, name: str, buffer: Any) -> Array:
+    """The bytes of a dense array, torch tensor or other buffer, never copied."""
+    require_present(op, name, buffer)
+    if isinstance(buffer, np.ndarray) or is_torch(buffer):
+        array = as_array(op, name, buffer)
+        if array.flags.c_contiguous and not array.dtype.hasobject:
+            return array.reshape(-1).view(np.uint8)
+    else:
+        with suppress(TypeError, ValueError, BufferError):
+            return np.frombuffer(buffer, np.uint8)
+    raise OpError(op, Rule.ARGUMENT, f"{name} is a {type(buffer).__name__}, but not a contiguous buffer")
+
+
+def is_dense(tensor: Tensor) -> bool:
+    return isinstance(tensor, Spec) or tensor.flags.c_contiguous
+
+
+def share_memory(a: Array, b: Array) -> bool:
+    try:
+        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+    except RuntimeError:  # TooHardError, which numpy 2 moved
+        return True
+
+
+def same_view(a: Array, b: Array) -> bool:
+    """Whether two arrays of one shape have each element at the same address."""
+    return a.itemsize == b.itemsize and a.strides == b.strides and a.ctypes.data == b.ctypes.data
+
+
+def overlaps_itself(x: Array) -> bool:
+    """Whether two elements share memory. If any two do, so do two that first differ by a step from 0."""
+    if x.flags.forc:
+        return False
+    for axis in range(x.ndim):
+        rest = x[(0,) * axis]
+        if share_memory(rest[:1], rest[1:]):
+            return True
+    return False
