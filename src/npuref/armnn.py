@@ -51,7 +51,7 @@ def gather_nd_stages(params: Any, indices: Any, checked: bool = True) -> GatherN
     W, K, C = math.prod(tuples.shape[:-1]), math.prod(params.shape[:ND]), math.prod(params.shape[ND:])
     if checked:
         admit((params, tuples), attrs)
-        if K > _INT32.max + 1:
+        if _INT32.max + 1 < K:
             detail = f"params of shape {params.shape} has {K} slices, but int32 reaches only {_INT32.max + 1}"
             raise OpError(op, Rule.INDEX, detail)
     coefficients = np.array([math.prod(params.shape[axis + 1 : ND]) for axis in range(ND)]).astype(np.int32)

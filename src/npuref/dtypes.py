@@ -58,7 +58,8 @@ def parse(spelling: Any) -> DType:
     if _SPELLINGS[key] == "bfloat16":
         import ml_dtypes  # slower to import than numpy itself
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(_SPELLINGS[key])
 
 

@@ -32,6 +32,10 @@ class Spec(NamedTuple):
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    def zeros(self) -> Array:
+        """Zeros that take no memory."""
+        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+
 
 def shape_text(shape: Shape) -> str:
     """A shape as case ids and the command line write it."""
@@ -107,7 +111,7 @@ def is_dense(tensor: Tensor) -> bool:
 
 def share_memory(a: Array, b: Array) -> bool:
     try:
-        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))
     except RuntimeError:  # TooHardError, which numpy 2 moved
         return True
 

@@ -96,7 +96,9 @@ def checked_view(op: str, shape: Any, data_type: Any, strides: Any, offset: Any,
     """A view of `storage`, which must hold all of it. Strides and the offset count elements."""
     data = as_bytes(op, "storage", storage)
     try:
-        dtype = dtypes.parse(dtypes.ACL_DATA_TYPES.get(data_type, data_type) if is_integer(data_type) else data_type)
+        dtype = dtypes.parse(
+            dtypes.ACL_DATA_TYPES.get(data_type, data_type) if is_integer(data_type) else data_type
+        )
     except ValueError as error:
         raise OpError(op, Rule.DTYPE, f"data_type {error}, nor its aclDataType number") from None
     shape = _counts(op, "view_dims", shape)

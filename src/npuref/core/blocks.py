@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -52,7 +53,7 @@ def split(shape: Shape, size: int) -> list[Block]:
     cuts = []
     for length in reversed(shape):
         step = min(length, size)
-        cuts.append([slice(start, start + step) for start in range(0, length, step)])
+        cuts.append([slice(first, first + step) for first in range(0, length, step)])
         size = size // length or 1
     return list(itertools.product(*reversed(cuts)))
 
@@ -60,6 +61,11 @@ def split(shape: Shape, size: int) -> list[Block]:
 def part(x: Array, block: Block) -> Array:
     """A block of `x` as a view, also where `x` is a scalar."""
     return x[block] if block else x
+
+
+def start(block: Block, shape: Shape) -> int:
+    """The flat position of a block's first element."""
+    return sum(cut.start * math.prod(shape[axis + 1 :]) for axis, cut in enumerate(block))
 
 
 def is_plain(x: Array) -> bool:

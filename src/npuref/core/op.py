@@ -17,6 +17,11 @@ from ..tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
 Attrs = Mapping[str, Any]
 
 
+def plain_name(name: str) -> str:
+    """A name without its letter case and separators."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
 @dataclass(frozen=True)
 class Op:
     name: str
@@ -49,6 +54,10 @@ class Op:
                 takes = ", ".join(known) or "nothing but tensors"
                 raise OpError(self.name, Rule.ARGUMENT, f"{name} does not apply; this op takes {takes}")
         return {**known, **attrs}
+
+    def attribute_named(self, spelling: str) -> str | None:
+        """Our name for an attribute that TTK, ATK or the C header spells its own way."""
+        return next((name for name in self.attributes if plain_name(name) == plain_name(spelling)), None)
 
     def as_inputs(self, tensors: Sequence[Any]) -> list[Array]:
         return [as_array(self.name, name, x) for name, x in zip(self.inputs, tensors)]
@@ -88,16 +97,20 @@ class Op:
         """Whether writing one block could change what a later block reads from `x`."""
         return any(share_memory(x, out) and not (self.elementwise and same_view(x, out)) for out in outputs)
 
+    def goldens(self, inputs: Sequence[Array], specs: Sequence[Spec], attrs: Attrs) -> list[Array]:
+        """The results of a validated call, in new C-ordered arrays."""
+        if self.admit:
+            self.admit(inputs, attrs)
+        outputs = [np.empty(shape, dtype) for dtype, shape in specs]
+        self.compute(inputs, outputs, attrs)
+        return outputs
+
     def call(self, tensors: Sequence[Any], attrs: Attrs, out: Any = None, target: Any = None) -> list[Array]:
         """Both phases, into `out` or into new C-ordered arrays."""
         inputs = self.as_inputs(tensors)
         if out is None:
             specs = self.infer(self.name, inputs, attrs, targets.resolve(self.name, target))
-            if self.admit:
-                self.admit(inputs, attrs)
-            outputs = [np.empty(shape, dtype) for dtype, shape in specs]
-            self.compute(inputs, outputs, attrs)
-            return outputs
+            return self.goldens(inputs, specs, attrs)
         given = (out,) if len(self.outputs) == 1 else out
         if not isinstance(given, (tuple, list)) or len(given) != len(self.outputs):
             names = ", ".join(self.outputs)

@@ -87,7 +87,7 @@ def _by_partition(keys: Array, middle: int) -> Array:
     """Positions, from np.partition. Where a key leaves room, its position rides along in the low bits."""
     if keys.itemsize == 8 or (keys.itemsize == 4 and not 1 < len(keys) <= _SMALL // keys.shape[1]):
         return _locate([keys], np.partition(keys, middle)[:, middle, None], middle)
-    packed = keys.astype(np.int64 if keys.itemsize == 4 else np.int32)
+    packed: Array = keys.astype(np.int64 if keys.itemsize == 4 else np.int32)
     packed *= _SMALL
     packed += np.arange(keys.shape[1], dtype=packed.dtype)
     packed.partition(middle)
@@ -113,7 +113,9 @@ def _by_counting(table: Array, pieces: list[Array], middle: int) -> Array:
     count, dtype = len(table), pieces[0].dtype
     places, fences = _sample_plan(table.shape[1])
     picked = table.take(places, axis=1) if blocks.is_plain(table) else table[:, places]
-    sample = order_keys(picked)[0].astype(np.int16 if dtype.itemsize == 1 else dtype, "C")  # 8 bits sort slowly
+    sample = order_keys(picked)[0].astype(
+        np.int16 if dtype.itemsize == 1 else dtype, "C"
+    )  # 8 bits sort slowly
     sample.sort()
     sample[:, 0], sample[:, -1] = np.iinfo(dtype).min, np.iinfo(dtype).max
     pivots = sample.take(fences, axis=1).astype(dtype, copy=False).reshape(-1, 1)
@@ -155,7 +157,7 @@ def _locate(pieces: list[Array], median_keys: Array, middle: int) -> Array:
     places = ties.ravel().nonzero()[0]
     if isinstance(counts, int):
         return places[skip, None] + start
-    return places.take(counts.cumsum() - counts + skip) - np.arange(0, keys.size, keys.shape[1])
+    return np.asarray(places.take(counts.cumsum() - counts + skip) - np.arange(0, keys.size, keys.shape[1]))
 
 
 def _count_all(test: np.ufunc, pieces: list[Array], column: Array) -> Array | int:
@@ -178,6 +180,7 @@ def _count(mask: Array) -> Array | int:
     """The true elements in each row, summed in the narrowest type that holds them."""
     if len(mask) == 1:
         return int(np.count_nonzero(mask))
-    if mask.shape[1] < 256:
-        return np.einsum("ij->i", mask.view(np.uint8)).astype(np.intp)  # a third of sum's cost for each row
-    return mask.view(np.uint8).sum(1, np.min_scalar_type(mask.shape[1])).astype(np.intp)
+    ones, width = mask.view(np.uint8), mask.shape[1]
+    # einsum has a third of sum's cost for each row, but adds in 8 bits.
+    counts = np.einsum("ij->i", ones) if width < 256 else ones.sum(1, np.min_scalar_type(width))
+    return np.asarray(counts, np.intp)

@@ -55,15 +55,15 @@ def compute(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> 
         blocks.map_elements(lambda block, to: np.multiply(test(block, None), one, bits(to)), x, out)
 
 
-def _never(x: Array, out: Array | None) -> Any:
+def _never(x: Array, out: Any) -> Any:
     return np.less(bits(x), 0, out)
 
 
-def _sign_set(x: Array, out: Array | None) -> Any:
+def _sign_set(x: Array, out: Any) -> Any:
     return np.less(signed_bits(x), 0, out)
 
 
-def _below_zero(x: Array, out: Array | None) -> Any:
+def _below_zero(x: Array, out: Any) -> Any:
     # As signed integers, -0 is the lowest pattern, and the negative numbers run from there to -inf.
     negative_zero = -dtypes.sign_mask(x.dtype)
     negative_infinity = negative_zero + dtypes.infinity_bits(x.dtype)

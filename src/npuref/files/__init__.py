@@ -1,0 +1,1 @@
+"""Tensor files, generated case folders, and the case files of TTK and ATK."""

@@ -1,0 +1,64 @@
+"""floor and floor_: their cases and likely faults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ... import dtypes
+from ...core.floor import FLOOR, FLOOR_, floor, needs_dense
+from ...dtypes import Array, DType
+from ..family import Cause, Piece, differs, flush_subnormals, through
+from ..layouts import BROADCASTS
+from ..plan import Plan
+from . import elementwise
+from .elementwise import gives
+
+
+def _plans(choices: Sequence[DType], target: str | None) -> Iterator[Plan]:
+    return elementwise.plans(choices, [dtype for dtype in choices if dtypes.is_float(dtype)] or choices)
+
+
+def _adapt(plan: Plan, target: str | None) -> Plan:
+    if not needs_dense(plan.specs[0].dtype, target):
+        return plan
+    return replace(plan, layouts=tuple(way if way == "dense" else "offset" for way in plan.layouts))
+
+
+def _adapt_in_place(plan: Plan, target: str | None) -> Plan:
+    """The one tensor is also the output, so it takes the first layout that an output may have."""
+    layouts = ["padded" if way in BROADCASTS else way for way in plan.layouts if way != "dense"]
+    return _adapt(replace(plan, layouts=tuple(layouts[:1])), target)
+
+
+def _rounds(rounding: Callable[[Array], Array]) -> Cause:
+    return gives(lambda x: rounding(x.astype(np.float64)) if dtypes.is_float(x.dtype) else x, any_zero=True)
+
+
+def _only_beyond_int32(piece: Piece) -> bool:
+    """What a conversion gives for values past int32 depends on the chip, so each of them need only differ."""
+    (x,), (expected,), (actual,) = piece.inputs, piece.expected, piece.actual
+    wide = x.astype(np.float64)
+    within, beyond = np.abs(wide) < 2.0**31, ~(np.abs(wide) <= 2.0**31) & ~np.isnan(wide)
+    wrong = differs(expected, actual, any_nan=True, any_zero=True)
+    return not wrong[within].any() and bool(wrong[beyond].all())
+
+
+_CAUSES = {
+    "only the sign of zero differs": gives(floor, any_zero=True),
+    "subnormal inputs were flushed to zero": gives(lambda x: floor(flush_subnormals(x)), any_zero=True),
+    "the output is the input, unchanged": gives(lambda x: x),
+    "truncation: values were rounded toward zero": _rounds(np.trunc),
+    "values were rounded up": _rounds(np.ceil),
+    "values were rounded to the nearest": _rounds(np.rint),
+    "negative whole numbers were lowered by one": _rounds(lambda x: np.trunc(x) - (x < 0)),
+    "values passed through float32": gives(lambda x: floor(through(x, "float32"))),
+    "values passed through float64": gives(lambda x: floor(through(x, "float64"))),
+    "values passed through float16": gives(lambda x: floor(through(x, "float16"))),
+    "values passed through int32": _only_beyond_int32,
+}
+
+FAMILY = elementwise.family(FLOOR, _plans, _adapt, _CAUSES)
+IN_PLACE = elementwise.family(FLOOR_, _plans, _adapt_in_place, _CAUSES)

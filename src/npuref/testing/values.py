@@ -1,0 +1,127 @@
+"""Values that tell a right kernel from a wrong one. All are built from bits, which no cast can spoil."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from .. import dtypes
+from ..core.selection import order_keys
+from ..dtypes import Array, DType, Shape, bits, name_of
+from .stream import Stream
+
+# Where float16, bfloat16 and float32 overflow, turn subnormal and vanish.
+_RANGE_ENDS = (-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, 126, 127, 128)
+
+
+def _from_bits(patterns: list[int], dtype: DType) -> Array:
+    modulus = 2 * dtypes.sign_mask(dtype)
+    return np.array([pattern % modulus for pattern in patterns], dtypes.unsigned(dtype)).view(dtype)
+
+
+def _float_fields(dtype: DType) -> tuple[int, int]:
+    """The bits in the mantissa, and the bias of the exponent."""
+    width = dtypes.MANTISSA_BITS[name_of(dtype)]
+    return width, dtypes.infinity_bits(dtype) >> width + 1
+
+
+@cache
+def specials(dtype: DType) -> Array:
+    """A few values that are often handled wrongly, the most telling first."""
+    sign = dtypes.sign_mask(dtype)
+    if dtype.kind == "b":
+        return np.array([True, False])
+    if not dtypes.is_float(dtype):
+        return _from_bits([sign, 0, -1, sign - 1, 1, sign + 1, sign // 2 + 1], dtype)
+    width, bias = _float_fields(dtype)
+    one, infinity = bias << width, dtypes.infinity_bits(dtype)
+    nan = infinity + (1 << width - 1)
+    return _from_bits(
+        [sign, sign + 1, sign + nan, infinity - 1, 0, sign + one, sign + infinity, nan, one - 1, infinity,
+         sign + one + 1, one, sign + infinity + 1, 1, sign + infinity - 1],
+        dtype,
+    )  # fmt: skip
+
+
+@cache
+def landmarks(dtype: DType) -> Array:
+    """Every pattern of 8 or 16 bits; for wider types, each edge of any type, with its neighbours."""
+    unsigned = dtypes.unsigned(dtype)
+    if dtype.kind == "b":
+        return specials(dtype)
+    if dtype.itemsize <= 2:
+        return np.arange(1 << 8 * dtype.itemsize, dtype=unsigned).view(dtype)
+    edges = _float_edges(dtype) if dtypes.is_float(dtype) else _integer_edges(dtype)
+    anything = Stream(0, "landmarks").patterns(unsigned, (512,))
+    centres = np.concatenate([bits(_from_bits(edges, dtype)), anything])
+    one = unsigned.type(1)
+    return np.unique(np.concatenate([centres - one, centres, centres + one])).view(dtype)
+
+
+def _runs(width: int) -> list[int]:
+    """Single bits, and runs of ones from the top: the ties and the largest values of narrower types."""
+    return [1 << low for low in range(width)] + [(1 << width) - (1 << low) for low in range(width)]
+
+
+def _float_edges(dtype: DType) -> list[int]:
+    width, bias = _float_fields(dtype)
+    top = 2 * bias + 1
+    edges = [exponent << width for exponent in range(top + 1)]
+    telling = [0, top, *(bias + power for power in (*range(-2, width + 3), 30, 31, 32, 62, 63, 64))]
+    telling += [bias + power for power in _RANGE_ENDS if 0 < bias + power < top]
+    edges += [(exponent << width) + mantissa for exponent in telling for mantissa in _runs(width)]
+    halves_and_tens = [half / 2 for half in range(1, 600)] + [float(10**power) for power in range(3, 20)]
+    edges += bits(np.array(halves_and_tens, dtype)).tolist()
+    return edges + [edge + dtypes.sign_mask(dtype) for edge in edges]
+
+
+def _integer_edges(dtype: DType) -> list[int]:
+    width = 8 * dtype.itemsize
+    edges = [*range(300), *(10**power for power in range(3, 20))]
+    edges += [(1 << high) + run for high in range(1, width) for run in (0, 2, *_runs(high)[::3])]
+    return edges + [-edge for edge in edges]
+
+
+@cache
+def ladder(dtype: DType) -> Array:
+    """The landmarks in ascending order, without NaNs, and with +0 for both zeros."""
+    marks = landmarks(dtype)
+    marks = marks[~dtypes.is_nan(marks)]
+    return marks[np.unique(order_keys(marks)[0], return_index=True)[1]]
+
+
+def nans(stream: Stream, dtype: DType, shape: Shape) -> Array:
+    marks = landmarks(dtype)
+    return stream.pick(marks[dtypes.is_nan(marks)], shape)
+
+
+def fractions(stream: Stream, dtype: DType, shape: Shape) -> Array:
+    """Values of either sign that floor changes, and not to zero. For an integer type, any values."""
+    drawn = stream.patterns(dtype, shape)
+    if not dtypes.is_float(dtype):
+        return drawn
+    width, bias = _float_fields(dtype)
+    unsigned = dtypes.unsigned(dtype).type
+    # The upper half of the exponents that leave a fraction, so that neighbours seldom share a floor.
+    exponents = (bias + width - 1 - stream.below(width // 2, shape)).astype(unsigned)
+    sign_and_mantissa = bits(drawn) & unsigned(dtypes.sign_mask(dtype) + (1 << width) - 1)
+    return np.asarray(sign_and_mantissa | exponents << unsigned(width) | unsigned(1)).view(dtype)
+
+
+def with_sign(x: Array, negative: bool) -> Array:
+    if x.dtype.kind == "b":
+        return np.full(x.shape, negative)
+    sign = dtypes.unsigned(x.dtype).type(dtypes.sign_mask(x.dtype))
+    return np.asarray(bits(x) | sign if negative else bits(x) & ~sign).view(x.dtype)
+
+
+def every_float32(piece: int, size: int) -> Array:
+    return (np.arange(size, dtype=np.uint32) + np.uint32(piece * size)).view(np.float32)
+
+
+def repeated(pool: Array, count: int) -> Array:
+    """`count` rows that cycle through `pool`. Unlike np.resize, it is quick for any number of cycles."""
+    if len(pool) >= count:
+        return pool[:count]
+    return np.tile(bits(pool), (-(-count // len(pool)),) + (1,) * (pool.ndim - 1))[:count].view(pool.dtype)

@@ -1,0 +1,1 @@
+"""Model-written kernels, right and wrong, that the suite is tried on."""
