@@ -1,0 +1,345 @@
+"""Time npuref against its peers: python tests/benchmarks/run.py [SECTION...]
+
+Contestants take turns within one run, on the same number of threads, after their results are checked to
+agree. Each ratio is the fastest peer's best time over our best time, so above 1 we are faster.
+"""
+
+import argparse
+import math
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+import npuref
+from npuref import aclnn, armnn, dtypes, testing
+from npuref.core.blocks import thread_count
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+# Without the peers, as on numpy 1.23, numpy alone is the opponent.
+PEERS = bool(find_spec("torch") and find_spec("onnxruntime"))
+if PEERS:
+    import torch
+    from peers import onnx_gather_nd, to_torch
+
+    torch.set_num_threads(thread_count())
+
+rng = np.random.default_rng(0)
+M = 1 << 20
+
+
+def random(shape, name):
+    dtype = dtypes.parse(name)
+    if name in dtypes.FLOATS:
+        return (100 * rng.standard_normal(shape, np.float32)).astype(dtype)
+    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def tuples(shape, count, depth, dtype=np.int64):
+    return rng.integers(0, shape[:depth], (count, depth)).astype(dtype)
+
+
+def as_bits(result):
+    result = result[-1] if isinstance(result, tuple) else result  # a median's positions decide its values
+    return dtypes.bits(npuref.tensors.as_array("benchmark", "result", result))
+
+
+def best_times(calls, rounds=7, repeat=1):
+    best = [math.inf] * len(calls)
+    for _ in range(rounds):
+        for turn, call in enumerate(calls):
+            time.sleep(0.02)  # until the last contestant's idle threads have stopped spinning
+            start = time.perf_counter()
+            for _ in range(repeat):
+                call()
+            best[turn] = min(best[turn], (time.perf_counter() - start) / repeat)
+    return best
+
+
+def race(ours, *peers, agree=True, **timing):
+    for peer in peers if agree else ():
+        assert np.array_equal(as_bits(ours()), as_bits(peer())), "the results differ"
+    ours_time, *peer_times = best_times([ours, *peers], **timing)
+    return min(peer_times) / ours_time
+
+
+def table(title, columns, rows):
+    """Print rows of (label, ratios) as Markdown, as they come."""
+    print(f"\n| {title} | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
+    ratios = []
+    for label, row in rows:
+        ratios += row
+        print(f"| {label} | {' | '.join(f'{ratio:.2f}' for ratio in row)} |", flush=True)
+    print(f"\nGeometric mean {math.exp(np.mean(np.log(ratios))):.2f}, lowest {min(ratios):.2f}.")
+
+
+def race_median(x, dim, **timing):
+    if PEERS:
+        peer = partial(torch.median, to_torch(x), dim)
+        return race(partial(npuref.median_dim, x, dim), peer, **{"rounds": 5, **timing})
+    peer = partial(np.argpartition, x, (x.shape[dim] - 1) // 2, dim)  # not stable, so it cannot agree
+    return race(partial(npuref.median_dim, x, dim), peer, agree=False, **{"rounds": 3, **timing})
+
+
+def race_elementwise(op, x, **timing):
+    peers = [partial(getattr(np, op), x)] + ([partial(getattr(torch, op), to_torch(x))] if PEERS else [])
+    return race(partial(getattr(npuref, op), x), *peers, **timing)
+
+
+def race_gather(params, indices, **timing):
+    peers = [lambda: params[tuple(indices.T)]]
+    if indices.shape[1] == 1:
+        peers.append(partial(params.take, indices[:, 0], 0))
+    if PEERS:
+        p, i, wide = to_torch(params), to_torch(indices), indices.astype(np.int64)
+        peers += [lambda: p[i.unbind(1)], partial(onnx_gather_nd, params, wide, thread_count())]
+        if indices.shape[1] == 1:
+            peers.append(partial(p.index_select, 0, i[:, 0]))
+    return race(partial(npuref.gather_nd, params, indices), *peers, **timing)
+
+
+def median():
+    names = ["float32", "float16", "bfloat16", "int8", "int32", "int64"]
+    calls = [
+        ((500_000, 8), 1), ((8, 500_000), 0), ((700, 17, 350), 1), ((100_000, 40), 1), ((128, 32_000), 0),
+        ((160, 160, 160), 1), ((14_000, 300), 1), ((64, 1000, 64), 1), ((2048, 2048), 1), ((2048, 2048), 0),
+        ((64, 65_536), 1), ((65_536, 64), 0), ((4 * M,), 0),
+    ]  # fmt: skip
+    rows = ((f"{shape}, {dim}", [race_median(random(shape, n), dim) for n in names]) for shape, dim in calls)
+    table("median_dim: shape, dim", names, rows)
+
+
+def elementwise(sizes=(16 * M, 50_000_000)):
+    rows = (
+        (f"{op}, {size:,}", [race_elementwise(op, random(size, name)) for name in dtypes.FLOATS])
+        for op in ("floor", "signbit")
+        for size in sizes
+    )
+    table("op, elements", dtypes.FLOATS, rows)
+
+
+def gather():
+    calls = [
+        ((4 * M,), M, 1), ((2000, 2000), M, 2), ((160, 160, 160), 2 * M, 3), ((300, 300, 8), M, 2),
+        ((100_000, 64), 200_000, 1), ((200, 100, 512), 30_000, 2),
+    ]  # fmt: skip
+    kinds = [("float32", np.int64), ("float16", np.int32), ("int8", np.int64)]
+    rows = (
+        (
+            f"{shape}, {count:,} x {depth}",
+            [race_gather(random(shape, name), tuples(shape, count, depth, index)) for name, index in kinds],
+        )
+        for shape, count, depth in calls
+    )
+    table("gather_nd: params, indices", [f"{name}, {index.__name__}" for name, index in kinds], rows)
+
+
+def judge():
+    def row(wrong):
+        for name in dtypes.FLOATS:
+            x = random(16 * M, name)
+            y = npuref.floor(x) if not wrong else npuref.floor(x) * x.dtype.type(2) + x.dtype.type(0.5)
+
+            def theirs(x=x, y=y):
+                if not PEERS:
+                    return np.array_equal(np.floor(x), y)
+                try:
+                    torch.testing.assert_close(to_torch(y), torch.floor(to_torch(x)), rtol=0, atol=0)
+                except AssertionError:
+                    return False
+                return True
+
+            def ours(x=x, y=y):
+                report = testing.check("floor", [x], [y])
+                return bool(str(report)) and report.ok
+
+            assert ours() == theirs() != wrong
+            yield race(ours, theirs, agree=False, rounds=3)
+
+    table("judging a 16M floor", dtypes.FLOATS, [("right", list(row(False))), ("wrong", list(row(True)))])
+
+
+def command(*words):
+    return partial(subprocess.run, [sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+
+
+def process():
+    library = "torch" if PEERS else "numpy"
+    floor = "torch.floor(torch.from_numpy(x)).numpy()" if PEERS else "numpy.floor(x)"
+    script = (
+        f"import sys, numpy, {library}; x = numpy.fromfile(sys.argv[1], 'f4'); {floor}.tofile(sys.argv[2])"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        x, ours, theirs = (Path(folder, name) for name in ("x.bin", "ours.bin", "theirs.bin"))
+        ratios = []
+        for size in (1024, 16 * M):
+            random(size, "float32").tofile(x)
+            golden = command("-m", "npuref", "golden", "floor", "-i", f"{x}:f32:{size}", "-o", ours)
+            ratios.append(race(golden, command("-c", script, x, theirs), agree=False, rounds=5))
+            assert ours.read_bytes() == theirs.read_bytes()
+        table("whole process", ["1K", "16M"], [("npuref golden floor", ratios)])
+
+
+def kit():
+    print("\n| seconds, standard level | run_suite | gen | verify |\n|---|---|---|---|")
+    for op in npuref.core.OPS:
+        with tempfile.TemporaryDirectory() as folder:
+            times = best_times([partial(testing.run_suite, op, getattr(npuref, op), pass_out=True)], rounds=1)
+            times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
+            for golden in Path(folder).glob("*/golden_*"):
+                golden.with_name(golden.name.replace("golden", "output")).write_bytes(golden.read_bytes())
+            times += best_times([command("-m", "npuref", "verify", folder)], rounds=2)
+        print(f"| {op} | {' | '.join(f'{seconds:.1f}' for seconds in times)} |", flush=True)
+
+
+def facade():
+    def ratio(op, inputs, attrs, outs):
+        def two_phases():
+            api = npuref.core.OPS[op].api
+            size, executor, _ = getattr(aclnn, api + "GetWorkspaceSize")(*inputs, *attrs, *outs)
+            assert getattr(aclnn, api)(None, size, executor, None) == 0
+            return outs[-1].copy() if checking else None
+
+        direct = partial(getattr(npuref, op), *inputs, *attrs, out=outs if len(outs) > 1 else outs[0])
+        checking = True
+        assert np.array_equal(
+            two_phases(), as_bits(getattr(npuref, op)(*inputs, *attrs)).view(outs[-1].dtype)
+        )
+        checking = False
+        return race(two_phases, direct, agree=False, rounds=15)
+
+    x, indices = random((4096, 4096), "float32"), tuples((4096, 4096), M, 2)
+    ratios = [
+        ratio("floor", [x], [], [np.empty_like(x)]),
+        ratio("signbit", [x], [], [np.empty(x.shape, bool)]),
+        ratio("median_dim", [x], [1, False], [np.empty(4096, x.dtype), np.empty(4096, np.int64)]),
+        ratio("gather_nd", [x, indices], [False], [np.empty(M, x.dtype)]),
+    ]
+    table("against our direct call", ["floor", "signbit", "median_dim", "gather_nd"], [("facade", ratios)])
+
+
+def small():
+    def rows(size):
+        side = math.isqrt(size)
+        timing = {"repeat": max(1, 200_000 // size), "rounds": 15}
+        for name in ("float32", "float16"):
+            x = random((side, side), name)
+            indices = tuples(x.shape, size, 2)
+            if PEERS:
+                t, i = to_torch(x), to_torch(indices)
+                floor, signbit = partial(torch.floor, t), partial(torch.signbit, t)
+            else:
+                t, i, floor, signbit = x, indices, partial(np.floor, x), partial(np.signbit, x)
+            ratios = [
+                race(partial(npuref.floor, x), floor, **timing),
+                race(partial(npuref.signbit, x), signbit, **timing),
+                race_median(x, 1, **timing),
+                race_median(x.ravel(), 0, **timing),
+                race(partial(npuref.gather_nd, x, indices), lambda t=t, i=i: t[i[:, 0], i[:, 1]], **timing),
+            ]
+            yield f"{size:,} {name}", ratios
+
+    columns = ["floor", "signbit", "median, square", "median, one row", "gather_nd"]
+    table("elements", columns, (row for size in (1024, 65_536, M) for row in rows(size)))
+
+
+def layouts():
+    def row(name):
+        x = random((4000, 8000), name)
+        stepped, transposed, out = x[:, ::2], x[:2000].T, np.empty_like(x)[:, ::2]
+        into = [partial(np.floor, x[:, :4000], out=out)]
+        scratch = x[:2000].copy()
+        in_place = [partial(np.floor, scratch, out=scratch)]
+        if PEERS:
+            into.append(partial(torch.floor, to_torch(x[:, :4000]), out=to_torch(out)))
+            in_place.append(to_torch(scratch).floor_)
+        yield race_elementwise("floor", stepped, rounds=3)
+        yield race_elementwise("floor", transposed, rounds=3)
+        yield race(partial(npuref.floor, x[:, :4000], out=out), *into, rounds=3)
+        yield race(partial(npuref.floor_, scratch), *in_place, rounds=3)
+        yield race_median(stepped[:1000], 1)
+        yield race_gather(stepped, tuples(stepped.shape, M, 2), rounds=3)
+
+    columns = ["floor, stepped", "floor, transposed", "floor, stepped out", "floor_", "median", "gather_nd"]
+    table("strided and in place", columns, ((name, list(row(name))) for name in ("float32", "float16")))
+    params, indices = random((2000, 2000), "float32"), tuples((2000, 2000), M, 2, np.int32)
+    stages = race(lambda: armnn.gather_nd_stages(params, indices).output, lambda: params[tuple(indices.T)])
+    table("against numpy's indexing", ["1M tuples"], [("gather_nd_stages", [stages])])
+
+
+def patterns():
+    def variations(x):
+        yield np.sort(x.astype(np.float64), axis=-1).astype(x.dtype)
+        yield np.full_like(x, 3)
+        yield rng.integers(0, 3, x.shape).astype(x.dtype)
+        yield np.where(rng.random(x.shape) < 0.6, np.zeros_like(x), np.abs(x))
+        yield np.resize(x.ravel()[:64], x.shape)
+        yield np.where(rng.random(x.shape) < 0.5, np.full_like(x, np.nan if x.dtype.kind == "f" else 0), x)
+
+    def row(call, x):
+        return [race(partial(call, y), partial(call, x), agree=False, rounds=5) for y in variations(x)]
+
+    last_axis = partial(npuref.median_dim, dim=-1)
+    rows = [
+        (f"median_dim, {name} rows of {n:,}", last_axis, (4 * M // n, n), name)
+        for n in (8, 100, 2000, 4 * M)
+        for name in ("float32", "int8")
+    ] + [(f"floor, {name}", npuref.floor, (4 * M,), name) for name in ("float32", "float16")]
+    columns = ["sorted", "constant", "three values", "60% zeros", "periodic", "half NaN (or 0)"]
+    rows = ((label, row(call, random(shape, name))) for label, call, shape, name in rows)
+    table("against our time on random data", columns, rows)
+
+
+def memory():
+    def measure(label, size, name, call):
+        cells = []
+        for length in (size // 10, size):
+            x = np.resize(random(1_000_003, name), length)
+            if length == size and "median" in label:
+                x += np.arange(length, dtype=x.dtype)  # so that no value repeats 700 times
+            work = call(x)
+            seconds = min(best_times([work], rounds=2))
+            tracemalloc.start()
+            work()
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            cells.append(seconds)
+            del x, work
+        print(f"| {label} | {size:,} {name} | {peak / 1e6:.0f} | {seconds:.2f} | {cells[1] / cells[0]:.1f} |")
+
+    def judging(x):
+        return partial(testing.assert_matches, "floor", [x], [npuref.floor(x)])
+
+    def gathering(x):
+        rows = x[: x.size // 2048 * 2048].reshape(-1, 2048)
+        return partial(npuref.gather_nd, rows, np.arange(len(rows))[::-1, None], out=np.empty_like(rows))
+
+    print("\n| work | input | extra MB | seconds | times a tenth's |\n|---|---|---|---|---|")
+    huge = (1 << 31) + 4096
+    measure("median_dim, one row", 725_000_000, "int32", lambda x: partial(npuref.median_dim, x, 0))
+    measure("median_dim, one row", 150_000_000, "int64", lambda x: partial(npuref.median_dim, x, 0))
+    measure("floor", huge, "float16", lambda x: partial(npuref.floor, x, out=np.empty_like(x)))
+    measure("floor_", huge, "float16", lambda x: partial(npuref.floor_, x))
+    measure("signbit", huge, "float16", lambda x: partial(npuref.signbit, x, out=np.empty(x.size, bool)))
+    measure("gather_nd", huge, "int8", gathering)
+    measure("assert_matches, floor", huge, "float16", judging)
+
+
+SECTIONS = [median, elementwise, gather, judge, process, facade, small, layouts, patterns, kit, memory]
+
+if __name__ == "__main__":
+    by_name = {section.__name__: section for section in SECTIONS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(by_name)}")
+    chosen = parser.parse_args().sections or by_name
+    peers = f"torch {torch.__version__}" if PEERS else "no other peers"
+    print(f"numpy {np.__version__}, {peers}, {thread_count()} threads")
+    for name in chosen:
+        by_name[name]()
