@@ -16,10 +16,13 @@ from hypothesis import strategies as st
 
 import npuref
 from npuref import dtypes, testing
+from npuref.core import selection
+from npuref.core.counting import _sample_plan
 from npuref.testing import strategies
 
 blockings = st.one_of(
-    st.builds(nullcontext), st.builds(tiny_blocks, st.sampled_from([64, 200, 1024, 8192]), st.integers(1, 4))
+    st.builds(nullcontext),
+    st.builds(tiny_blocks, st.sampled_from([64, 200, 1024, 8192]), st.integers(1, 4), st.booleans()),
 )
 
 
@@ -107,8 +110,10 @@ def test_the_conformance_cases_against_the_definitions(op):
 
 
 @pytest.mark.parametrize("name", ["int8", "uint16", "int32", "uint64", "int64", "float16", "float32"])
-@pytest.mark.parametrize("shape", [(1, 1_300_001), (5, 300_000), (3000, 300), (9000, 130), (99_999, 12)])
-def test_large_medians_against_a_stable_sort(name, shape):
+@pytest.mark.parametrize("shape", [(1, 1_300_001), (5, 300_000), (1500, 600), (9000, 130), (99_999, 12)])
+@pytest.mark.parametrize("quick_partition", [False, True])
+def test_large_medians_against_a_stable_sort(monkeypatch, name, shape, quick_partition):
+    monkeypatch.setattr(selection, "_partition_is_quick", lambda: quick_partition)
     rng, dtype = np.random.default_rng(0), np.dtype(name)
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     noise = rng.integers(0, 100, shape).astype(dtype)
@@ -119,9 +124,8 @@ def test_large_medians_against_a_stable_sort(name, shape):
         assert_same(npuref.median_dim(np.ascontiguousarray(x.T), 0).indices, expected)
 
 
-def test_a_row_whose_sample_misleads():
-    from npuref.core.selection import _sample_plan
-
+def test_a_row_whose_sample_misleads(monkeypatch):
+    monkeypatch.setattr(selection, "_partition_is_quick", lambda: False)
     x = np.random.default_rng(0).integers(0, 1000, (40, 5000))
     x[:20, _sample_plan(5000)[0]], x[20:, _sample_plan(5000)[0]] = -5, 5000
     assert_same(npuref.median_dim(x, 1).indices, plain.median_dim(x, 1)[1])

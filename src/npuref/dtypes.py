@@ -84,6 +84,7 @@ def sign_mask(dtype: DType) -> int:
     return 1 << (8 * dtype.itemsize - 1)
 
 
+@cache
 def infinity_bits(dtype: DType) -> int:
     """The bits of +inf. A larger magnitude is a NaN."""
     return sign_mask(dtype) - (1 << MANTISSA_BITS[name_of(dtype)])
@@ -99,3 +100,14 @@ def is_nan(x: Array) -> Array:
     if not is_float(x.dtype):
         return np.zeros(x.shape, bool)
     return np.asarray(magnitude(x) > infinity_bits(x.dtype))
+
+
+def order_keys(x: Array) -> tuple[Array, Array | None]:
+    """Integers that order as `x` does, with both zeros at 0, and where the NaNs are if there are any."""
+    if not is_float(x.dtype):
+        return x, None
+    signed, infinity = signed_bits(x), infinity_bits(x.dtype)
+    keys = signed & (sign_mask(x.dtype) - 1)
+    nans = keys > infinity if np.maximum.reduce(keys, None) > infinity else None
+    keys *= np.sign(signed)
+    return keys, nans

@@ -6,8 +6,26 @@ import npuref
 from npuref import floor, gather_nd, median_dim, signbit
 
 from .parts import (
-    as_if_dense, at_positions, bits, flat_gather, in_place, is_float, is_nan, on, on_inputs, on_rows, only_if,
-    rounding, shifted, sorting, spoiling, store, via, wide, with_indices, writing,
+    as_if_dense,
+    at_positions,
+    bits,
+    flat_gather,
+    in_place,
+    is_float,
+    is_nan,
+    on,
+    on_inputs,
+    on_rows,
+    only_if,
+    rounding,
+    shifted,
+    sorting,
+    spoiling,
+    store,
+    via,
+    wide,
+    with_indices,
+    writing,
 )
 
 
@@ -102,7 +120,9 @@ def shared(op):
         "stride 0 read as 1": on_inputs(op, zero_stride_as_one),
         "strides of the fifth axis on ignored": on_inputs(op, lambda x: as_if_dense(x) if x.ndim > 4 else x),
         "output padded to a block": writing(op, pads_to_a_block),
-        "accumulates into out": writing(op, lambda out, result: np.bitwise_or(bits(out), bits(result), bits(out))),
+        "accumulates into out": writing(
+            op, lambda out, result: np.bitwise_or(bits(out), bits(result), bits(out))
+        ),
     }
 
 
@@ -202,28 +222,46 @@ FAULTS = {
         "adds an epsilon first": rounding(lambda x: np.copysign(np.floor(x + 1e-17 * (x != 0)), x)),
         "passes through from 2**51": rounding(lambda x: np.where(np.abs(x) >= 2**51, x, np.floor(x))),
         "bfloat16 through float16": only_if(on("bfloat16"), lambda x: floor(via(via(x, "f4"), "f2")), floor),
-        "through int64": rounding(lambda x: np.where(np.isfinite(x), np.copysign(np.floor(x).astype("i8"), x), x)),
+        "through int64": rounding(
+            lambda x: np.where(np.isfinite(x), np.copysign(np.floor(x).astype("i8"), x), x)
+        ),
         "NaN by its high word": only_if(on("float64"), nan_by_high_word, floor),
         "short cut when all are small": int_cast_when_all_are_small,
-        "uint32 saturates as signed": only_if(on("uint32"), lambda x: np.asarray(x.clip(0, 2**31 - 1), "u4"), floor),
+        "uint32 saturates as signed": only_if(
+            on("uint32"), lambda x: np.asarray(x.clip(0, 2**31 - 1), "u4"), floor
+        ),
         "lowest int16 is clamped": only_if(on("int16"), lambda x: np.asarray(x.clip(-32767), "i2"), floor),
         "unit axes squeezed": lambda x: floor(x.squeeze()),
-        "large tensors truncate": only_if(lambda x: x.size > 1 << 20 and x.itemsize == 4, rounding(np.trunc), floor),
+        "large tensors truncate": only_if(
+            lambda x: x.size > 1 << 20 and x.itemsize == 4, rounding(np.trunc), floor
+        ),
     },
     "floor_": {
         "gaps between rows rewritten": rewrites_the_gaps,
-        "transposed view filled in memory order": lambda x: store(x.T, floor(x).reshape(x.T.shape)) if x.flags.f_contiguous else npuref.floor_(x),
+        "transposed view filled in memory order": lambda x: (
+            store(x.T, floor(x).reshape(x.T.shape)) if x.flags.f_contiguous else npuref.floor_(x)
+        ),
         "scalars skipped": lambda x: x.ndim and npuref.floor_(x),
         "integers cleared": in_place(lambda x: floor(x) if is_float(x.dtype) else np.zeros_like(x)),
     },
     "signbit": {
         **shared("signbit"),
-        "1 / x < 0": lambda x: np.asarray(((1 / wide(x) < 0) | (signbit(x) & is_nan(x))) if is_float(x.dtype) else x < 0),
-        "signalling NaN loses its sign": only_if(on("bfloat16"), lambda x: np.asarray(signbit(x) & ~(is_nan(x) & (bits(x) & 64 == 0))), signbit),
-        "x != abs(x)": lambda x: signbit(x) if is_float(x.dtype) or x.dtype == bool else np.asarray(x != np.abs(x)),
+        "1 / x < 0": lambda x: np.asarray(
+            ((1 / wide(x) < 0) | (signbit(x) & is_nan(x))) if is_float(x.dtype) else x < 0
+        ),
+        "signalling NaN loses its sign": only_if(
+            on("bfloat16"), lambda x: np.asarray(signbit(x) & ~(is_nan(x) & (bits(x) & 64 == 0))), signbit
+        ),
+        "x != abs(x)": lambda x: (
+            signbit(x) if is_float(x.dtype) or x.dtype == bool else np.asarray(x != np.abs(x))
+        ),
         "int32 through float16 wraps": only_if(on("int32"), lambda x: signbit(x.astype(np.int16)), signbit),
-        "short cut without negative values": lambda x: signbit(x) if (~(wide(x) >= 0)).any() else np.zeros(x.shape, bool),
-        "a float out gets the integer 1": writing("signbit", lambda out, result: store(bits(out), result != 0)),
+        "short cut without negative values": lambda x: (
+            signbit(x) if (~(wide(x) >= 0)).any() else np.zeros(x.shape, bool)
+        ),
+        "a float out gets the integer 1": writing(
+            "signbit", lambda out, result: store(bits(out), result != 0)
+        ),
     },
     "median_dim": {
         **shared("median_dim"),
@@ -231,33 +269,69 @@ FAULTS = {
         "NaN found by a sum": nan_by_sum,
         "NaN missed in the tail": nan_only_in(lambda n: np.s_[: n - n % 64 if n > 64 else n]),
         "NaN missed past the first tile": nan_only_in(lambda n: np.s_[:4096]),
-        "negative NaN sorted first": on_rows(lambda rows: np.where(is_nan(rows) & signbit(rows), np.full(1, -np.inf).astype(rows.dtype), rows)),
+        "negative NaN sorted first": on_rows(
+            lambda rows: np.where(is_nan(rows) & signbit(rows), np.full(1, -np.inf).astype(rows.dtype), rows)
+        ),
         "median of tile medians": median_of_tile_medians,
         "position found by closeness": position_by_closeness,
         "assumes distinct values": distinct_values_only,
         "index within its tile": with_indices(lambda indices: indices % 8192),
         "upper median of two": sorting(place=lambda n: 1 if n == 2 else (n - 1) // 2),
-        "infinities clamped": only_if(on("float16"), on_rows(lambda rows: rows.clip(-65504, 65504)), median_dim),
-        "low word of int64 compared as signed": only_if(on("int64"), on_rows(lambda rows: rows ^ (1 << 31)), median_dim),
-        "long rows drop the lowest bit": on_rows(lambda rows: rows >> 1 if rows.dtype == "i4" and rows.shape[-1] > 4096 else rows),
-        "keepdim squeezes other unit axes": lambda x, dim, keepdim: [y if keepdim else y.squeeze() for y in median_dim(x, dim, keepdim)],
-        "dim 5 taken for dim 4": lambda x, dim, keepdim: median_dim(x.swapaxes(4, 5) if dim == 5 else x, dim, keepdim),
+        "infinities clamped": only_if(
+            on("float16"), on_rows(lambda rows: rows.clip(-65504, 65504)), median_dim
+        ),
+        "low word of int64 compared as signed": only_if(
+            on("int64"), on_rows(lambda rows: rows ^ (1 << 31)), median_dim
+        ),
+        "long rows drop the lowest bit": on_rows(
+            lambda rows: rows >> 1 if rows.dtype == "i4" and rows.shape[-1] > 4096 else rows
+        ),
+        "keepdim squeezes other unit axes": lambda x, dim, keepdim: [
+            y if keepdim else y.squeeze() for y in median_dim(x, dim, keepdim)
+        ],
+        "dim 5 taken for dim 4": lambda x, dim, keepdim: median_dim(
+            x.swapaxes(4, 5) if dim == 5 else x, dim, keepdim
+        ),
         "-0 sorts before +0": exactly(sorting(zeros_ordered)),
-        "last NaN": exactly(lambda x, dim, keepdim: on_rows(lambda rows: np.where(np.cumsum(is_nan(rows)[..., ::-1], -1)[..., ::-1] > 1, np.zeros(1, rows.dtype), rows))(x, dim, keepdim)),
+        "last NaN": exactly(
+            lambda x, dim, keepdim: on_rows(
+                lambda rows: np.where(
+                    np.cumsum(is_nan(rows)[..., ::-1], -1)[..., ::-1] > 1, np.zeros(1, rows.dtype), rows
+                )
+            )(x, dim, keepdim)
+        ),
     },
     "gather_nd": {
         **shared("gather_nd"),
         "cache keyed on the first coordinate": same_first_coordinate_is_cached,
         "runs judged by their ends": flat_gather(runs_judged_by_their_ends),
-        "lowest coordinate not wrapped": flat_gather(coordinates=lambda t, axes: np.where(t == -axes, 1, wrap(t, axes))),
-        "last coordinate clamped short": flat_gather(coordinates=lambda t, axes: np.minimum(wrap(t, axes), np.where(axes > 1000, axes - 2, axes))),
-        "only four coordinates wrapped": flat_gather(coordinates=lambda t, axes: wrap(t, axes * (np.arange(len(axes)) < 4))),
-        "seventh coordinate dropped": flat_gather(coordinates=lambda t, axes: wrap(t, axes) * (np.arange(len(axes)) != 6)),
-        "coordinates through float16": flat_gather(coordinates=lambda t, axes: wrap(t, axes).clip(0, 65504).astype("f2").astype("i8")),
-        "negatives wrapped only for int32": only_if(lambda _, indices: indices.itemsize == 8, flat_gather(coordinates=lambda t, axes: t), gather_nd),
+        "lowest coordinate not wrapped": flat_gather(
+            coordinates=lambda t, axes: np.where(t == -axes, 1, wrap(t, axes))
+        ),
+        "last coordinate clamped short": flat_gather(
+            coordinates=lambda t, axes: np.minimum(wrap(t, axes), np.where(axes > 1000, axes - 2, axes))
+        ),
+        "only four coordinates wrapped": flat_gather(
+            coordinates=lambda t, axes: wrap(t, axes * (np.arange(len(axes)) < 4))
+        ),
+        "seventh coordinate dropped": flat_gather(
+            coordinates=lambda t, axes: wrap(t, axes) * (np.arange(len(axes)) != 6)
+        ),
+        "coordinates through float16": flat_gather(
+            coordinates=lambda t, axes: wrap(t, axes).clip(0, 65504).astype("f2").astype("i8")
+        ),
+        "negatives wrapped only for int32": only_if(
+            lambda _, indices: indices.itemsize == 8, flat_gather(coordinates=lambda t, axes: t), gather_nd
+        ),
         "slices cut at the buffer size": slices_cut_at(192 << 10),
-        "-0 lost by adding": only_if(on("bfloat16"), on_inputs("gather_nd", lambda x: np.where(x == 0, np.zeros(1, x.dtype), x)), gather_nd),
+        "-0 lost by adding": only_if(
+            on("bfloat16"),
+            on_inputs("gather_nd", lambda x: np.where(x == 0, np.zeros(1, x.dtype), x)),
+            gather_nd,
+        ),
         "scalar result becomes a vector": lambda *inputs, **attrs: np.atleast_1d(gather_nd(*inputs, **attrs)),
-        "batch axes flattened": lambda params, indices, **attrs: gather_nd(params, indices.reshape(-1, indices.shape[-1]) if indices.ndim > 4 else indices, **attrs),
+        "batch axes flattened": lambda params, indices, **attrs: gather_nd(
+            params, indices.reshape(-1, indices.shape[-1]) if indices.ndim > 4 else indices, **attrs
+        ),
     },
 }

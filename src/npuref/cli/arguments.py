@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 from ..core import OPS, op_spelled
 from ..core.op import Attrs, Op
 
+DEFAULT_TIMEOUT = 300
+
 _TENSORS = """
 A tensor is PATH.npy, or PATH:DTYPE:SHAPE for raw bytes, as in x.bin:fp16:8x2048 (scalar for rank 0).
 An output is a bare path, or PATH:DTYPE for a signbit result that is not bool."""
@@ -120,7 +122,13 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--cases", metavar="FILE", help="a TTK CSV or ATK JSON, in place of the built-in cases")
         add("--only", metavar="ID", help="only this case")
     if command == "test":
-        add("--timeout", type=float, default=300, metavar="SECONDS", help="for each case (default: 300)")
+        add(
+            "--timeout",
+            type=float,
+            default=DEFAULT_TIMEOUT,
+            metavar="SECONDS",
+            help="for each case (default: %(default)s)",
+        )
         add("--jobs", "-j", type=int, default=1, help="cases to run at once (default: 1)")
         add("--keep", metavar="DIR", help="where to keep failing cases (default: a new temporary folder)")
     for op in OPS.values():

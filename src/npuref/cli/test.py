@@ -20,7 +20,7 @@ from ..tensors import shape_text
 from ..testing import Case, Failure, Report, Summary
 from ..testing.report import failure
 from ..testing.suite import progress
-from .arguments import UsageError, as_flags, options_of
+from .arguments import DEFAULT_TIMEOUT, UsageError, as_flags, options_of
 from .gen import choose_cases
 from .processes import Processes
 from .verdicts import announce_summary
@@ -72,7 +72,7 @@ def run(args: Namespace) -> int:
             with suppress(OSError):
                 root.rmdir()
     failures = [Failure(stored.case, report, _again(args, stored.case)) for stored, report in failed]
-    return announce_summary(args, Summary(args.op.name, len(cases), failures), root if failed else None)
+    return announce_summary(args, Summary(args.op.name, cases, failures), root if failed else None)
 
 
 def _run_case(
@@ -110,6 +110,7 @@ def _fill_in(command: list[str], stored: StoredCase) -> list[str]:
 
 def _again(args: Namespace, case: Case) -> str:
     chosen = {name: vars(args)[name] for name in ("level", "target", "cases", "seed") if vars(args)[name]}
-    chosen.update(dtype=args.dtype and ",".join(args.dtype), timeout=f"{args.timeout:g}")
+    chosen["dtype"] = args.dtype and ",".join(args.dtype)
+    chosen["timeout"] = args.timeout != DEFAULT_TIMEOUT and args.timeout
     flags = as_flags({**chosen, **options_of(args, args.op)})
     return shlex.join(["npuref", "test", case.op, *flags, "--only", case.id, "--", *args.kernel])

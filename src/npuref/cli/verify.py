@@ -25,4 +25,4 @@ def run(args: Namespace) -> int:
             words = ["npuref", "check", op.name, "-i", *each.files("input"), "-o", *each.files("output")]
             line = shlex.join([*map(str, words), *as_flags({**each.case.attrs, **options})])
             failures.append(Failure(each.case, report, line))
-    return announce_summary(args, Summary(op.name, len(stored), failures))
+    return announce_summary(args, Summary(op.name, [each.case for each in stored], failures))

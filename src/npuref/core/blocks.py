@@ -18,6 +18,7 @@ BLOCK_BYTES = 1 << 21
 # Past this many, threads queue for the interpreter lock, and their blocks outgrow the memory bound.
 _MAX_DEFAULT_THREADS = 8
 _CACHE_LINE = 64
+_STRIP_BYTES = 1 << 16
 
 Block = tuple[slice, ...]
 Item = TypeVar("Item")
@@ -78,15 +79,24 @@ def dense(x: Array) -> Array:
     if x.flags.c_contiguous:
         return x
     near = _nearest_axis(x)
-    if near != x.ndim - 1 and x.shape[near] * x.itemsize > 2 * _CACHE_LINE:
-        # Read memory in its own order first, since a transpose is only quick within the cache. The padding
-        # keeps lines from competing for the same few cache sets, as they do at a power-of-two pitch.
-        source = x.swapaxes(near, -1)
-        padded = np.empty((*source.shape[:-1], source.shape[-1] + _CACHE_LINE // x.itemsize), x.dtype)
-        staged = padded[..., : source.shape[-1]]
-        staged[...] = source
-        x = staged.swapaxes(near, -1)
-    return np.ascontiguousarray(x)
+    if near == x.ndim - 1:
+        return x.copy()
+    # A transpose is only quick within the nearest caches, so it goes strip by strip.
+    out = np.empty(x.shape, x.dtype)
+    width = max(256, _STRIP_BYTES * x.shape[-1] // x.nbytes)
+    for first in range(0, x.shape[-1], width):
+        strip = x[..., first : first + width]
+        if x.shape[near] * x.itemsize > 2 * _CACHE_LINE:
+            strip = _padded(strip.swapaxes(near, -1)).swapaxes(near, -1)
+        out[..., first : first + width] = strip
+    return out
+
+
+def _padded(x: Array) -> Array:
+    """A copy whose rows do not compete for the same few cache sets, as at a power-of-two pitch they do."""
+    copy = np.empty((*x.shape[:-1], x.shape[-1] + _CACHE_LINE // x.itemsize), x.dtype)[..., : x.shape[-1]]
+    copy[...] = x
+    return copy
 
 
 def _nearest_axis(x: Array) -> int:
@@ -120,8 +130,13 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     for thread in threads:
         thread.start()
     run(0)
-    for thread in threads:
-        thread.join()
+    try:
+        for thread in threads:
+            thread.join()
+    except BaseException as error:  # Ctrl-C: no thread may go on writing once the call has ended
+        errors.append(error)
+        for thread in threads:
+            thread.join()
     if errors:
         raise errors[0]
     return list(itertools.chain.from_iterable(results))

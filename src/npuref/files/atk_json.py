@@ -26,6 +26,7 @@ def read_rows(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iterato
         if not isinstance(case, dict):
             raise FileError(f"{path}: entry {number + 1}", f"{brief(case)} is not an object")
         label = case.get("id", number)
+        label = int(label) if isinstance(label, float) and label.is_integer() else label
         row = Row(f"{path}: entry {number + 1} (id {brief(label)})", columns, f"{op.name}-{label}")
         if not case.get("aclnn_name"):
             raise row.error("op", "it is missing")

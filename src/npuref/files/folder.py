@@ -157,8 +157,9 @@ def write_folder(root: Path, cases: Iterable[Case], nbytes: int, origin: Attrs, 
                 for file in each.given_files():
                     file.path.unlink(missing_ok=True)
                 each.path.rmdir()
-        if made:
-            with suppress(OSError):
+        with suppress(OSError):
+            (root / CASES_CSV).unlink(missing_ok=True)
+            if made:
                 root.rmdir()
         raise
 

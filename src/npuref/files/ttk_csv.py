@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,7 +49,8 @@ def read_rows(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iterato
         if count > 1 or (count == 0 and part in ("shapes", "dtypes")):
             raise FileError(path, f"the header has {count} columns named {name}, but needs one")
     columns = {part: f"column {name}" for part, name in level.items()}
-    for line, record in records:
+    for line, typed in records:
+        record = [unicodedata.normalize("NFKC", cell) for cell in typed]  # a Chinese keyboard's wide brackets
         cells = {part: record[at].strip() if at < len(record) else "" for part, at in positions.items()}
         row = Row(f"{path}: line {line}", columns, cells.get("name", ""))
         if not cells["op"] and not cells["shapes"]:

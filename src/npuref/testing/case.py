@@ -45,6 +45,9 @@ class Case:
     def __repr__(self) -> str:
         return self.source or self.id
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # Hypothesis would otherwise print every field
+
     @property
     def attrs(self) -> dict[str, Any]:
         """What the kernel is given by keyword."""

@@ -12,8 +12,7 @@ import numpy as np
 from .. import dtypes
 from ..core import blocks
 from ..core.op import Attrs
-from ..core.selection import order_keys
-from ..dtypes import Array, DType
+from ..dtypes import Array, DType, order_keys
 from ..tensors import Spec
 from .case import Case
 from .families import find_family

@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from ..core import find_op
+from ..dtypes import name_of
 from ..errors import OpError, Rule
 from .case import Case, Kernel, cases
 from .report import Report
@@ -29,8 +30,12 @@ class Failure(NamedTuple):
 @dataclass(frozen=True)
 class Summary:
     op: str
-    total: int
+    cases: list[Case] = field(repr=False)
     failures: list[Failure]
+
+    @property
+    def total(self) -> int:
+        return len(self.cases)
 
     @property
     def ok(self) -> bool:
@@ -52,14 +57,18 @@ class Summary:
         return "\n".join(lines)
 
     def _in_common(self) -> str:
-        if not 1 < len(self.failures) < self.total:
-            return ""
-        plans = [failure.case.plan for failure in self.failures]
-        names = {plan.specs[0].dtype.name for plan in plans}
-        traits = [f"on {names.pop()}"] if len(names) == 1 else []
-        if all(set(plan.layouts) - {"dense"} for plan in plans):
-            traits.append("with a strided or offset tensor")
-        return f", all {' '.join(traits)}" if traits else ""
+        """What all failing cases have, and some passing ones lack."""
+
+        def shared(cases: Iterable[Case]) -> set[str]:
+            return set.intersection(*map(_traits, cases))
+
+        traits = shared(failure.case for failure in self.failures) - shared(self.cases)
+        return f", all {' '.join(sorted(traits))}" if traits and len(self.failures) > 1 else ""
+
+
+def _traits(case: Case) -> set[str]:
+    laid_out = {"with a strided or offset tensor"} if set(case.plan.layouts) - {"dense"} else set()
+    return {f"on {name_of(case.plan.specs[0].dtype)}", *laid_out}
 
 
 def progress(items: Iterable[T], label: str, total: int) -> Iterable[T]:
@@ -89,4 +98,4 @@ def run_suite(
         report = case.run(kernel, **judging)
         if not report.ok:
             failures.append(Failure(case, report, f"{case!r}.check(kernel{said})"))
-    return Summary(op, len(chosen), failures)
+    return Summary(op, chosen, failures)

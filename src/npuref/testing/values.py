@@ -7,8 +7,7 @@ from functools import cache
 import numpy as np
 
 from .. import dtypes
-from ..core.selection import order_keys
-from ..dtypes import Array, DType, Shape, bits, name_of
+from ..dtypes import Array, DType, Shape, bits, name_of, order_keys
 from .stream import Stream
 
 # Where float16, bfloat16 and float32 overflow, turn subnormal and vanish.

@@ -96,6 +96,9 @@ def plans(choices: Sequence[DType], telling: Sequence[DType]) -> Iterator[Plan]:
     turn = sizes.in_turn(telling)
     for size in (*sizes.EDGES, *sizes.MULTIPLES, *sizes.PRIMES, 504_000, 983_040, 1 << 20):
         yield case("mixed", next(turn), (size,), level_of(size in (5, 33, 64, 257, 4096, 8193, 983_040)))
+    for power in range(8, 19):  # tiles are cut in bytes, and the sweep above gives each size only one width
+        dtype = next(turn)
+        yield case("mixed", dtype, (2, (1 << power - 1) // dtype.itemsize))
     for shape in ((), *sizes.EMPTY_SHAPES, *sizes.UNIT_SHAPES, (70_001, 3), (3, 70_001), (300, 256)):
         yield case("mixed", next(turn), shape, level_of(shape in ((), (2, 0, 3), (5, 1, 7), (70_001, 3))))
     dtype = next(turn)

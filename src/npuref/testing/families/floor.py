@@ -37,13 +37,15 @@ def _rounds(rounding: Callable[[Array], Array]) -> Cause:
     return gives(lambda x: rounding(x.astype(np.float64)) if dtypes.is_float(x.dtype) else x, any_zero=True)
 
 
-def _only_beyond_int32(piece: Piece) -> bool:
-    """What a conversion gives for values past int32 depends on the chip, so each of them need only differ."""
+def _through_int32(piece: Piece) -> bool:
+    """Chips differ on which end of int32 a float beyond it becomes, and on what a NaN does."""
     (x,), (expected,), (actual,) = piece.inputs, piece.expected, piece.actual
-    wide = x.astype(np.float64)
-    within, beyond = np.abs(wide) < 2.0**31, ~(np.abs(wide) <= 2.0**31) & ~np.isnan(wide)
-    wrong = differs(expected, actual, any_nan=True, any_zero=True)
-    return not wrong[within].any() and bool(wrong[beyond].all())
+    if not dtypes.is_float(x.dtype):
+        return not differs(through(x, "int32"), actual).any()
+    low, high = np.array([-(2.0**31), 2.0**31 - 1]).astype(x.dtype)
+    beyond, at_an_end = np.abs(x.astype(np.float64)) >= 2.0**31, (actual == low) | (actual == high)
+    fitting = np.where(beyond, at_an_end, ~differs(expected, actual, any_zero=True))
+    return bool((fitting | dtypes.is_nan(x)).all())
 
 
 _CAUSES = {
@@ -57,7 +59,7 @@ _CAUSES = {
     "values passed through float32": gives(lambda x: floor(through(x, "float32"))),
     "values passed through float64": gives(lambda x: floor(through(x, "float64"))),
     "values passed through float16": gives(lambda x: floor(through(x, "float16"))),
-    "values passed through int32": _only_beyond_int32,
+    "values passed through int32": _through_int32,
 }
 
 FAMILY = elementwise.family(FLOOR, _plans, _adapt, _CAUSES)

@@ -101,7 +101,7 @@ class _Maker:
     """Makes cases, and varies what the caller leaves open."""
 
     def __init__(self, choices: Sequence[DType], target: str | None) -> None:
-        self.dtypes = sizes.in_turn(choices)
+        self.dtypes = sizes.in_turn([dtype for dtype in choices if dtype.kind != "b"] or choices)
         # A cycle of 9, so that it falls in with no other.
         self.ways = cycle([(0, 0), (1, 1), (0, 1), (1, 0), (0, 1), (1, 1), (1, 0), (0, 0), (1, 1)])
         self.index_dtypes = _index_dtypes(target)
@@ -206,6 +206,7 @@ def _ranks_and_layouts(case: _Maker, highest: int) -> Iterator[Plan]:
         ((6, 6, 6), (2, 2, 2), STANDARD, ("rotated", "rotated", "rotated")),
         ((3, 70_001), (40, 2), STANDARD, ("padded",)),
         ((37,), (21, 1), STANDARD, ("stepped", "stepped", "stepped")),
+        ((37,), (21, 1), STANDARD, ("offset", "offset", "offset")),
     ):
         yield case(params, indices, level, layouts=layouts)
 

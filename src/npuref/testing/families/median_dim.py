@@ -12,8 +12,7 @@ from ... import dtypes, targets
 from ...core import blocks
 from ...core.median_dim import MEDIAN_DIM, as_rows, block_size
 from ...core.op import Attrs
-from ...core.selection import order_keys
-from ...dtypes import Array, DType, Shape, bits
+from ...dtypes import Array, DType, Shape, bits, order_keys
 from ...errors import Rule
 from ...tensors import Spec
 from .. import plan as sizes
@@ -25,10 +24,10 @@ from . import median_rows
 
 # For x, values and indices. Every rank gets the first six, and higher ranks, which have more dims, go on.
 _LAYOUTS = (
-    ("transposed", "dense", "dense"),
     ("stepped", "transposed", "offset"),
     ("offset", "stepped", "transposed"),
     ("broadcast", "offset", "stepped"),
+    ("transposed", "dense", "dense"),
     ("dense", "stepped", "dense"),
     ("dense", "dense", "stepped"),
     ("rotated", "rotated", "padded"),
@@ -116,7 +115,8 @@ def _sizes(turn: Iterator[DType]) -> Iterator[Plan]:
         count = 300 if length <= 17 else 24 if length <= 1025 else 6
         shape, dim = (((count, length), 1), ((length, count), 0))[number % 4 == 3]
         yield _case("mixed", next(turn), shape, dim, level_of(length in (2, 3, 17, 64, 257, 4096, 8193)))
-    for count in (7, 8, 9, 31, 32, 33, 48, 255, 256, 257, 960, 2048, 2051, 4097, 46080, 65536, 70_001):
+    counts = (n for n in sizes.EDGES if 4 < n < 1 << 16 and (n % 4 != 3 or n < 256))
+    for count in (*counts, 48, 960, 46080, 65536, 70_001):
         yield _case("mixed", next(turn), (count, 3), 1, level_of(count in (960, 65536, 70_001)))
     for count in (16, 33, 256, 2051, 70_001):
         yield _case("mixed", next(turn), (2, 4, count), 1, level_of(count == 2051))
@@ -134,13 +134,16 @@ def _dims_and_layouts(turn: Iterator[DType]) -> Iterator[Plan]:
     """Every dim of every rank with both keepdims: one dense, the other in the next layout."""
     layouts: tuple[str, ...]
     for rank in range(1, 9):
-        shape, calls = shape_of_rank(rank), []
+        shape = shape_of_rank(rank)
+        left: dict[bool, list[int]] = {True: [], False: []}
         for dim in range(-rank, rank):
-            keepdim = (dim + rank + (dim < 0) * (rank + 1)) % 2 == 1
+            keepdim = (dim % rank + (dim < 0)) % 2 == 1
             quick = (rank, dim) in ((1, -1), (3, -3), (4, -2), (4, 1), (8, 3), (8, -2))
             yield _case("mixed", next(turn), shape, dim, level_of(quick), keepdim)
-            calls.append((dim, not keepdim))
-        for _, layouts, (dim, keepdim) in zip(range(max(6, 2 * rank)), cycle(_LAYOUTS), cycle(calls)):
+            left[not keepdim].append(dim)
+        # keepdim comes first, so that the outputs too have each layout at this rank.
+        calls = [(dim, keepdim) for keepdim, dims in left.items() for dim in (dims * 3)[: max(3, len(dims))]]
+        for layouts, (dim, keepdim) in zip(cycle(_LAYOUTS), calls):
             yield _case("mixed", next(turn), shape, dim, STANDARD, keepdim, layouts)
     for shape, dim, level, layouts in (
         ((257, 263), 1, QUICK, ("transposed", "offset", "offset")),
@@ -148,6 +151,9 @@ def _dims_and_layouts(turn: Iterator[DType]) -> Iterator[Plan]:
         ((5, 9, 6), 2, QUICK, ("dense", "stepped", "transposed")),
         (shape_of_rank(6), 5, QUICK, ("scrambled",)),
         ((3, 70_001), 1, QUICK, ("padded",)),
+        ((6, 11), 1, STANDARD, ("stepped", "stepped", "stepped")),
+        ((6, 11), 1, STANDARD, ("stretched",)),
+        ((37,), 0, STANDARD, ("offset", "offset", "offset")),
         ((16, 16), 0, STANDARD, ("transposed",)),
         ((7, 4, 9), 0, STANDARD, ("broadcast",)),
         ((), 0, STANDARD, ("offset", "offset", "offset")),
@@ -223,7 +229,9 @@ def _selects(
         held, outside = _pointed_at(piece)
         fitting = ~outside & (keys_of(held) == chosen) & (keys_of(value) == chosen)
         if nan_step:
-            fitting |= dtypes.is_nan(piece.expected[0]) & ~np.logical_or(*_wrong(piece, False))
+            fitting = np.where(
+                dtypes.is_nan(piece.expected[0]), ~np.logical_or(*_wrong(piece, False)), fitting
+            )
         return bool(fitting.all())
 
     return fits

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import dtypes
-from ...core.selection import order_keys
-from ...dtypes import Array, DType, bits
+from ...dtypes import Array, DType, bits, order_keys
 from .. import values
 from ..stream import Stream
 
