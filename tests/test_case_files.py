@@ -79,6 +79,10 @@ def rewritten(change=lambda row: row, **style):
 
 
 SAVED = {
+    "wide brackets": KERNEL.replace("((999,),)", "\uff08\uff08999\uff0c\uff09\uff0c\uff09").encode(),
+    "outputs left open": rewritten(
+        lambda row: row if row[0] == "testcase_name" else [*row[:4], "()", "", *row[6:]]
+    ),
     "BOM and CRLF": b"\xef\xbb\xbf" + rewritten(),
     "semicolons": b"sep=;\n" + rewritten(delimiter=";"),
     "tabs": rewritten(delimiter="\t"),

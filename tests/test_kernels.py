@@ -1,15 +1,13 @@
 """The suite catches every wrong kernel and fails no right one."""
 
+import warnings
 from functools import cache
 
-import numpy as np
 import pytest
 from kernels import first_batch, second_batch
 from kernels.right import RIGHT
 
 from npuref import testing
-
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def listed(*tables):
@@ -33,10 +31,20 @@ def smallest_first(op, level):
     return sorted(testing.cases(op, level=level), key=lambda case: case.nbytes)
 
 
+def quiet(kernel):
+    """The kernels may warn. The kit may not, whatever they give it."""
+
+    def call(*inputs, **attrs):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return kernel(*inputs, **attrs)
+
+    return call
+
+
 def first_failure(op, kernel, level):
-    with np.errstate(all="ignore"):
-        reports = (case.run(kernel, **options(kernel)) for case in smallest_first(op, level))
-        return next((report for report in reports if not report.ok), None)
+    reports = (case.run(quiet(kernel), **options(kernel)) for case in smallest_first(op, level))
+    return next((report for report in reports if not report.ok), None)
 
 
 @pytest.mark.parametrize("name", WRONG)
@@ -55,5 +63,5 @@ def test_the_quick_level_catches_nine_in_ten():
 
 @pytest.mark.parametrize(("op", "kernel"), listed(RIGHT).values(), ids=listed(RIGHT))
 def test_a_right_kernel_passes(op, kernel):
-    summary = testing.run_suite(op, kernel, **options(kernel))
+    summary = testing.run_suite(op, quiet(kernel), **options(kernel))
     assert summary.ok, str(summary)

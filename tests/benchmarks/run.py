@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -142,28 +143,28 @@ def gather():
 
 
 def judge():
-    def row(wrong):
-        for name in dtypes.FLOATS:
-            x = random(16 * M, name)
-            y = npuref.floor(x) if not wrong else npuref.floor(x) * x.dtype.type(2) + x.dtype.type(0.5)
+    def ratio(name, wrong=False, **tolerances):
+        x = random(16 * M, name)
+        y = npuref.floor(x) * x.dtype.type(2) + x.dtype.type(0.5) if wrong else npuref.floor(x)
 
-            def theirs(x=x, y=y):
-                if not PEERS:
-                    return np.array_equal(np.floor(x), y)
-                try:
-                    torch.testing.assert_close(to_torch(y), torch.floor(to_torch(x)), rtol=0, atol=0)
-                except AssertionError:
-                    return False
-                return True
+        def theirs():
+            if not PEERS:
+                return np.array_equal(np.floor(x), y)
+            with suppress(AssertionError):
+                return not torch.testing.assert_close(to_torch(y), torch.floor(to_torch(x)), **tolerances)
+            return False
 
-            def ours(x=x, y=y):
-                report = testing.check("floor", [x], [y])
-                return bool(str(report)) and report.ok
+        def ours():
+            with suppress(AssertionError):
+                return not testing.assert_matches("floor", [x], [y])
+            return False
 
-            assert ours() == theirs() != wrong
-            yield race(ours, theirs, agree=False, rounds=3)
+        assert ours() == theirs() != wrong
+        return race(ours, theirs, agree=False, rounds=3)
 
-    table("judging a 16M floor", dtypes.FLOATS, [("right", list(row(False))), ("wrong", list(row(True)))])
+    ways = {"right": {}, "right, and `rtol=atol=0`": {"rtol": 0, "atol": 0}, "all wrong": {"wrong": True}}
+    rows = ((label, [ratio(name, **way) for name in dtypes.FLOATS]) for label, way in ways.items())
+    table("assert_matches: the output is", dtypes.FLOATS, rows)
 
 
 def command(*words):

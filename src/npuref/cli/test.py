@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,10 @@ def run(args: Namespace) -> int:
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 processes.stop()
+    except BaseException:
+        if failed:
+            print(f"The cases that have failed so far are kept in {root}", file=sys.stderr)
+        raise
     finally:
         order = {case: position for position, case in enumerate(cases)}
         failed.sort(key=lambda item: order[item[0].case])

@@ -85,7 +85,7 @@ def admit(inputs: Sequence[Array], attrs: Attrs) -> None:
         return
     params, indices = inputs
     axes, negative = params.shape[: indices.shape[-1]], attrs["negative_index_support"]
-    parts = blocks.split(indices.shape[:-1], 2 * blocks.capacity(len(axes) * indices.itemsize))
+    parts = blocks.split(indices.shape[:-1], blocks.capacity(len(axes) * indices.itemsize))
     fits = blocks.each(lambda block: _all_in_range(indices[block], axes, negative), parts)
     if all(fits):
         return

@@ -47,6 +47,11 @@ class Op:
     #: Whether `out` may have any dtype that an input may have.
     any_out_dtype: bool = False
 
+    @property
+    def tensor_count(self) -> int:
+        """The tensors in the C header, where one that is changed in place stands once."""
+        return len(self.header) - len(self.attributes)
+
     def with_defaults(self, attrs: Attrs) -> dict[str, Any]:
         known = {**self.attributes, **self.options}
         for name in attrs:

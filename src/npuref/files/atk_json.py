@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -60,37 +61,40 @@ def _load(path: Path, data: bytes) -> list[Any]:
 
 
 def _fill(row: Row, inputs: Any, op: Op) -> Row:
+    by_type: dict[str, list[dict[str, Any]]] = {"tensor": [], "attr": []}
     with row.reading("inputs"):
-        kinds = [
-            str(item.get("type")).strip().lower() if isinstance(item, dict) else ""
-            for item in as_list(inputs, "a list")
-        ]
-        if set(kinds) - {"tensor", "attr"}:
-            raise ValueError("each input must be an object whose type is tensor or attr")
-        if kinds.count("tensor") not in (len(op.inputs), len(op.header) - len(op.attributes)):
-            raise ValueError(f"found {kinds.count('tensor')} tensors, but {op.name} takes {len(op.inputs)}")
-    unnamed = iter(op.attributes)
-    for kind, item in zip(kinds, inputs):
-        values = item.get("range_values")
-        while isinstance(values, list) and len(values) == 1:
-            values = values[0]
-        if kind == "attr":
-            with row.reading("attrs"):
-                in_order = next(unnamed, None)
-                name = item.get("name") or in_order
-                choices = [
-                    as_attribute(op, name, value)
-                    for value in (values if isinstance(values, list) else [values])
-                ]
-                if not choices or any(choice != choices[0] for choice in choices):
-                    raise ValueError(f"{name} has the range {brief(values)}, but needs one value")
-                row.attrs.update(choices[0])
-            continue
+        for item in as_list(inputs, "a list"):
+            kind = str(item.get("type")).strip().lower() if isinstance(item, dict) else ""
+            if kind not in by_type:
+                raise ValueError(f"{brief(item)} is not an object whose type is tensor or attr")
+            by_type[kind].append(item)
+        if len(by_type["tensor"]) not in (len(op.inputs), op.tensor_count):
+            raise ValueError(f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.inputs)}")
+
+    tensors = []
+    for item in by_type["tensor"]:
         with row.reading("dtypes"):
             dtype = as_dtype(item.get("dtype"))
         with row.reading("shapes"):
-            spec = Spec(dtype, as_shape(item.get("shape")))
-        (row.inputs if len(row.inputs) < len(op.inputs) else row.outputs).append(spec)
+            tensors.append(Spec(dtype, as_shape(item.get("shape"))))
         with row.reading("ranges"):
-            row.ranges.append(as_range(values))
+            row.ranges.append(as_range(_range_values(item)))
+    row.inputs = tensors[: len(op.inputs)]
+    row.declare_outputs(tensors[len(op.inputs) :])
+
+    # An attribute without a name is known by its place.
+    for item, in_order in zip(by_type["attr"], chain(op.attributes, repeat(None))):
+        with row.reading("attrs"):
+            name, values = item.get("name") or in_order, _range_values(item)
+            choices = [as_attribute(op, name, value) for value in values]
+            if not choices or any(choice != choices[0] for choice in choices):
+                raise ValueError(f"{name} has the range {brief(values)}, but needs one value")
+            row.attrs.update(choices[0])
     return row
+
+
+def _range_values(item: dict[str, Any]) -> list[Any]:
+    values = item.get("range_values")
+    while isinstance(values, list) and len(values) == 1:
+        values = values[0]
+    return values if isinstance(values, list) else [values]

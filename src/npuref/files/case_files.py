@@ -61,11 +61,10 @@ def _case(row: Row, name: str, op: Op, target: str | None, seed: int) -> Case:
     attrs = {**op.attributes, **row.attrs}
     try:
         specs = op.specs(row.inputs, attrs, target)
-        # TTK's kernel level writes a scalar's shape as (1,).
-        declared = [
-            Spec(out.dtype, () if (out.shape, spec.shape) == ((1,), ()) else out.shape)
-            for out, spec in zip(row.outputs, specs)
-        ]
+        shapes = row.out_shapes or [spec.shape for spec in specs]
+        # A scalar may be declared as (1,), which has the same bytes.
+        shapes = [() if (shape, spec.shape) == ((1,), ()) else shape for shape, spec in zip(shapes, specs)]
+        declared = list(map(Spec, row.out_dtypes or [spec.dtype for spec in specs], shapes))
         op.check_results(declared, specs, target)
         if op.admit and not all(spec.size for spec in row.inputs):
             # An empty input may have no result, whatever the values of the others.
@@ -74,5 +73,5 @@ def _case(row: Row, name: str, op: Op, target: str | None, seed: int) -> Case:
         raise row.error(_BLAME.get(Rule(error.rule), "shapes"), error) from None
     with row.reading("shapes"):
         require_size(specs[0].shape)
-    out_dtype = declared[0].dtype if op.any_out_dtype and declared else None
+    out_dtype = declared[0].dtype if op.any_out_dtype else None
     return case_from_ranges(op.name, name, row.inputs, attrs, row.ranges, seed, out_dtype)

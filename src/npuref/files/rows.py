@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import dtypes
 from ..core.op import Op
-from ..dtypes import Shape
+from ..dtypes import DType, Shape
 from ..tensors import Spec
 from ..testing.ranges import Range
 from .tensor_files import FileError
@@ -31,10 +31,14 @@ class Row:
     name: str = ""
     inputs: list[Spec] = field(default_factory=list)
     #: As far as the file declares them.
-    outputs: list[Spec] = field(default_factory=list)
+    out_shapes: list[Shape] = field(default_factory=list)
+    out_dtypes: list[DType] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     ranges: list[Range] = field(default_factory=list)
     strided: bool = False
+
+    def declare_outputs(self, specs: Sequence[Spec]) -> None:
+        self.out_shapes, self.out_dtypes = [spec.shape for spec in specs], [spec.dtype for spec in specs]
 
     def error(self, part: str, cause: object) -> FileError:
         return FileError(f"{self.place}, {self.columns[part]}", str(cause))
@@ -102,7 +106,7 @@ def require_size(shape: Shape) -> Shape:
     return shape
 
 
-def as_dtype(value: Any) -> dtypes.DType:
+def as_dtype(value: Any) -> DType:
     return dtypes.parse(value[:60] if isinstance(value, str) else brief(value))
 
 

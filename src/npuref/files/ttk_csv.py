@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core import find_op, op_spelled
 from ..core.op import Op, plain_name
-from ..dtypes import name_of
+from ..dtypes import DType, Shape, name_of
 from ..tensors import Spec
 from ..testing import Case
 from ..testing.ranges import Range
@@ -36,6 +36,7 @@ _ACLNN = {
     "out_shapes": "tensor_view_shapes", "out_dtypes": "tensor_dtypes", "outputs": "output_tensor_indexes",
     "strides": "tensor_view_strides", "offsets": "tensor_view_offsets",
 }  # fmt: skip
+_NOTHING = ("", "()", "{}", "[]", "None")
 
 
 def read_rows(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iterator[Row]:
@@ -102,32 +103,40 @@ def _find_header(path: Path, text: str) -> tuple[Iterator[tuple[int, list[str]]]
     )
 
 
+def _entries(cell: str, nested: bool) -> Sequence[Any]:
+    """A cell's entries, one for each tensor. A lone entry may lack the tuple around it."""
+    value = parse_literal(cell or "()")
+    if value is None or value == {}:
+        return ()
+    if not isinstance(value, tuple):
+        return (value,)
+    given = [entry for entry in value if entry is not None]
+    return (value,) if nested and given and not any(isinstance(entry, tuple) for entry in given) else value
+
+
 def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
     def items(part: str, nested: bool = False) -> Sequence[Any]:
-        """A cell's entries, one for each tensor. A lone entry may lack its enclosing tuple."""
-        value = parse_literal(cells.get(part) or "()")
-        if value is None or value == {}:
-            return ()
-        flat = isinstance(value, tuple) and any(item is not None for item in value)
-        lone = not isinstance(value, tuple) or (
-            nested and flat and not any(isinstance(v, tuple) for v in value)
-        )
-        return (value,) if lone else value
+        return _entries(cells.get(part, ""), nested)
 
-    def specs(shapes_part: str, dtypes_part: str, count: int) -> list[Spec]:
-        with row.reading(shapes_part):
-            shapes = [as_shape(shape) for shape in _counted(items(shapes_part, nested=True), count, "shapes")]
-        with row.reading(dtypes_part):
-            names = items(dtypes_part)
-            names = _counted(list(names) * count if len(names) == 1 else names, count, "dtypes")
-            return [Spec(as_dtype(name), shape) for name, shape in zip(names, shapes)]
+    def shapes(part: str, count: int) -> list[Shape]:
+        with row.reading(part):
+            return [as_shape(shape) for shape in _counted(items(part, nested=True), count, "shapes")]
+
+    def dtypes(part: str, count: int) -> list[DType]:
+        with row.reading(part):
+            names = list(items(part))
+            return [
+                as_dtype(name)
+                for name in _counted(names * count if len(names) == 1 else names, count, "dtypes")
+            ]
 
     count = len(op.inputs)
+    total = op.tensor_count if aclnn else count
+    tensors = list(map(Spec, dtypes("dtypes", total), shapes("shapes", total)))
+    row.inputs = tensors[:count]
     if aclnn:
-        tensors = specs("shapes", "dtypes", len(op.header) - len(op.attributes))
-        row.inputs, row.outputs = tensors[:count], tensors[count:]
+        row.declare_outputs(tensors[count:])
         with row.reading("outputs"):
-            total = len(tensors)
             said = [as_whole(index) for index in items("outputs")]
             if said and sorted(i + total * (i < 0) for i in said) != _output_indexes(op):
                 raise ValueError(f"the outputs of {op.api} are the tensors {_output_indexes(op)}, not {said}")
@@ -136,9 +145,10 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
         with row.reading("offsets"):
             row.strided |= any(items("offsets"))
     else:
-        row.inputs = specs("shapes", "dtypes", count)
-        if cells.get("out_shapes") and cells.get("out_dtypes"):
-            row.outputs = specs("out_shapes", "out_dtypes", len(op.outputs))
+        if cells.get("out_shapes", "") not in _NOTHING:
+            row.out_shapes = shapes("out_shapes", len(op.outputs))
+        if cells.get("out_dtypes", "") not in _NOTHING:
+            row.out_dtypes = dtypes("out_dtypes", len(op.outputs))
     with row.reading("attrs"):
         for attributes in items("attrs"):
             if not isinstance(attributes, dict):
@@ -167,8 +177,7 @@ def _is_strided(spec: Spec, strides: Any) -> bool:
 
 
 def _output_indexes(op: Op) -> list[int]:
-    total = len(op.header) - len(op.attributes)
-    return list(range(total - len(op.outputs), total))
+    return list(range(op.tensor_count - len(op.outputs), op.tensor_count))
 
 
 def as_text(cases: Sequence[Case]) -> str:

@@ -200,7 +200,7 @@ def family(
         plans=op_plans,
         sketch=lambda dtype, target, choose, shapes: ([Spec(dtype, shapes(0, 8))], {}),
         refusals=partial(_refusals, op),
-        block_size=lambda inputs, attrs: blocks.capacity(8),
+        block_size=lambda inputs, attrs: blocks.capacity(max(8, 2 * inputs[0].itemsize)),
         narrow=_narrow,
         wrong=lambda piece, exact: [differs(piece.expected[0], piece.actual[0], any_nan=True)],
         describe=lambda piece: show(piece.inputs[0], 0),

@@ -239,7 +239,8 @@ def _selects(
 
 def _averages(piece: Piece) -> bool:
     (rows,), value = piece.inputs, piece.actual[0]
-    mean = np.median(rows.astype(np.float64), axis=1).astype(value.dtype)
+    narrow = dtypes.is_float(rows.dtype) and rows.itemsize == 2
+    mean = np.median(rows.astype(np.float32) if narrow else rows, axis=1).astype(value.dtype)
     return not differs(mean, value, any_nan=True, any_zero=True).any()
 
 
