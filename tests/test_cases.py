@@ -53,7 +53,7 @@ DIGESTS = {
     "floor_": "b6f5eda7e0cb",
     "signbit": "ec6473a5f002",
     "median_dim": "ab29eee9f6ca",
-    "gather_nd": "d7b519e8d180",
+    "gather_nd": "88f28d4fc04c",
 }
 
 

@@ -125,6 +125,8 @@ def overlaps_itself(x: Array) -> bool:
     """Whether two elements share memory. If any two do, so do two that first differ by a step from 0."""
     if x.flags.forc:
         return False
+    # With the widest stride first, each usual layout is settled by its bounds alone.
+    x = x.transpose(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
     for axis in range(x.ndim):
         rest = x[(0,) * axis]
         if share_memory(rest[:1], rest[1:]):

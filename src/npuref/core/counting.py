@@ -78,11 +78,11 @@ def locate(pieces: list[Array], medians: Array, middle: int) -> Array:
         return np.asarray(places - np.arange(0, ties.size, ties.shape[1]))
     start = 0
     for keys in pieces:
-        places = (keys[0] == medians[0]).nonzero()[0]
-        if skip < len(places):
+        ties = keys[0] == medians[0]
+        if keys is pieces[-1] or skip < (passed := int(np.count_nonzero(ties))):
             break
-        skip, start = skip - len(places), start + keys.size
-    return np.array([start + places[skip]])
+        skip, start = skip - passed, start + keys.size
+    return np.array([start + ties.nonzero()[0][skip]])
 
 
 def _count_all(test: np.ufunc, pieces: list[Array], column: Array) -> Array | int:

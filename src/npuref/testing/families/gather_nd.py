@@ -199,6 +199,7 @@ def _ranks_and_layouts(case: _Maker, highest: int) -> Iterator[Plan]:
         ((5, 7, 6), (9, 4, 2), QUICK, ("dense", "transposed", "stepped")),
         ((5, 7, 6), (9, 4, 2), QUICK, ("scrambled", "stepped", "transposed")),
         ((5, 7, 6), (9, 4, 2), QUICK, ("broadcast", "broadcast", "dense")),
+        (shape_of_rank(highest), (3, 4, 2), QUICK, ("scrambled", "dense", "rotated")),
         ((5, 7, 32), (9, 2), QUICK, ("padded", "dense", "dense")),
         ((5, 7, 32), (9, 2), STANDARD, ("dense", "padded", "padded")),
         ((5, 7, 6), (9, 2), STANDARD, ("spaced", "spaced", "spaced")),
