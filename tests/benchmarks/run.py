@@ -339,8 +339,13 @@ if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(by_name)}")
-    chosen = parser.parse_args().sections or by_name
-    peers = f"torch {torch.__version__}" if PEERS else "no other peers"
-    print(f"numpy {np.__version__}, {peers}, {thread_count()} threads")
-    for name in chosen:
-        by_name[name]()
+    chosen = parser.parse_args().sections or list(by_name)
+    if set(chosen) - set(by_name):
+        parser.error(f"the sections are {', '.join(by_name)}")
+    if len(chosen) == 1:
+        peers = f"torch {torch.__version__}" if PEERS else "no other peers"
+        print(f"\n## {chosen[0]}: numpy {np.__version__}, {peers}, {thread_count()} threads")
+        by_name[chosen[0]]()
+    else:  # a process each, since what one leaves on the heap changes the cost of the next one's outputs
+        for name in chosen:
+            subprocess.run([sys.executable, __file__, name], check=True)

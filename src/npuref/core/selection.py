@@ -75,7 +75,13 @@ def _by_rank(keys: Array, nans: Array | None, middle: int) -> Array:
 def _suits_partition(keys: Array) -> bool:
     if keys.size <= _SMALL or keys.shape[1] * max(keys.itemsize, 4) <= _SHORT_ROW:
         return True
-    return (keys.itemsize >= 4 or keys.shape[1] <= _SMALL) and _partition_is_quick()
+    if not _partition_is_quick():
+        return False
+    if keys.itemsize < 4:
+        return keys.shape[1] <= _SMALL  # so that the positions fit
+    # Without positions to tell keys apart, one that fills much of a row stalls np.partition.
+    ties = keys[:, :64] == keys[:, -64:]
+    return bool(np.count_nonzero(ties) * 25 < ties.size)
 
 
 def _by_partition(keys: Array, middle: int) -> Array:
