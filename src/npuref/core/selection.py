@@ -78,7 +78,7 @@ def _suits_partition(keys: Array) -> bool:
     if not _partition_is_quick():
         return False
     if keys.itemsize < 4:
-        return keys.shape[1] <= _SMALL  # so that the positions fit
+        return bool(keys.shape[1] <= _SMALL)  # so that the positions fit
     # Without positions to tell keys apart, one that fills much of a row stalls np.partition.
     ties = keys[:, :64] == keys[:, -64:]
     return bool(np.count_nonzero(ties) * 25 < ties.size)
