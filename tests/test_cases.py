@@ -8,7 +8,7 @@ import sys
 import definitions as plain
 import numpy as np
 import pytest
-from hypothesis import find, given
+from hypothesis import HealthCheck, find, given, settings
 from kernels import first_batch
 
 import npuref
@@ -198,9 +198,10 @@ def test_invalid_cases_demand_only_what_the_vendor_enforces():
     }
 
 
-@given(strategies.tensors("bf16", (2, 3)))
+@settings(suppress_health_check=[HealthCheck.too_slow], max_examples=20)
+@given(strategies.tensors("bf16", (300, 301)))
 def test_tensors_have_the_dtype_and_shape_asked_for(x):
-    assert (x.dtype.name, x.shape) == ("bfloat16", (2, 3))
+    assert (x.dtype.name, x.shape) == ("bfloat16", (300, 301))
 
 
 def test_strategies_reach_hard_inputs_and_shrink():

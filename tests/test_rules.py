@@ -44,6 +44,7 @@ REFUSALS = [
         lambda: gather_nd(X, ONE, out_of_range="clip"),
     ),
     ("argument-value", "regular list", lambda: floor([[1.0], [1.0, 2.0]])),
+    ("argument-value", "round its integers", lambda: floor([2**63 + 1, 1])),
     ("argument-value", "masked", lambda: floor(np.ma.masked_equal(X, 1))),
     ("argument-value", "not a pair", lambda: median_dim(X, 1, out=X.copy())),
     ("target-unknown", "target='Ascend911' is not one of Ascend310P", lambda: floor(X, target="Ascend911")),

@@ -66,15 +66,21 @@ def as_array(op: str, name: str, value: Any) -> Array:
     try:
         if is_torch(value):
             return _from_torch(value.detach())
-        if not isinstance(value, (list, tuple)):
-            return np.asarray(value)
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")  # numpy 1.23 only warns about a ragged list
-            return np.asarray(value)
+        return _from_list(value) if isinstance(value, (list, tuple)) else np.asarray(value)
     except (TypeError, ValueError, RuntimeError, Warning) as error:
         raise OpError(
             op, Rule.ARGUMENT, f"{name} is not an array, a regular list or a CPU torch tensor: {error}"
         ) from None
+
+
+def _from_list(value: Any) -> Array:
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # numpy 1.23 only warns about a ragged list
+        array = np.asarray(value)
+    rounded = array.dtype == np.float64 and (array >= 2.0**63).any()
+    if rounded and all(isinstance(item, (int, np.integer)) for item in np.array(value, object).flat):
+        raise ValueError("numpy would round its integers past int64 to floats; pass a uint64 array")
+    return array
 
 
 def _from_torch(tensor: Any) -> Array:

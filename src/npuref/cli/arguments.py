@@ -132,7 +132,9 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
         add("--jobs", "-j", type=int, default=1, help="cases to run at once (default: 1)")
         add("--keep", metavar="DIR", help="where to keep failing cases (default: a new temporary folder)")
     for op in OPS.values():
-        for name, default in {**(op.attributes if single else {}), **op.options}.items():
+        # Generated cases bring their own attributes, and no index out of range.
+        switches = {name: default for name, default in op.options.items() if default is False}
+        for name, default in ({**op.attributes, **op.options} if single else switches).items():
             kind: dict[str, Any] = (
                 {"action": "store_true"} if default is False else {"type": type(default or 0)}
             )

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from .. import dtypes as dtype_names
 from .. import targets
@@ -46,16 +45,20 @@ def _data(draw: st.DrawFn, dtype: DType, shape: Shape) -> Array:
     marks = bits(values.landmarks(dtype))
     halves = np.array([0, 2, -1, 1, -2, 3, -3, 4, -5])
     plain = bits((halves / 2 if dtype_names.is_float(dtype) else halves).astype(dtype))
+    telling = np.concatenate([plain, bits(values.specials(dtype))])
     element = st.one_of(
-        st.sampled_from(plain.tolist() + bits(values.specials(dtype)).tolist()),
+        st.sampled_from(telling.tolist()),
         st.integers(0, len(marks) - 1).map(marks.item),
         st.integers(0, 1 if dtype.kind == "b" else int(np.iinfo(unsigned).max)),
     )
-    # Hypothesis fills most of a large array with one value, which hides misplaced elements.
-    if math.prod(shape) > _MOST_DRAWN_ONE_BY_ONE and draw(st.booleans()):
-        stream = Stream(draw(st.integers(0, 1 << 16)), "tensor")
-        return stream.pick(draw(st.sampled_from([plain, marks])), shape).view(dtype)
-    return draw(arrays(unsigned, shape, elements=element)).view(dtype)
+    # A seeded background ends in elements drawn one by one. So any size costs
+    # Hypothesis the same, and a failure survives the shrinking of its shape.
+    pool = draw(st.sampled_from([plain, telling, marks]))
+    size = math.prod(shape)
+    flat = Stream(draw(st.integers(0, 1 << 16)), "tensor").pick(pool, (size,))
+    last = draw(st.lists(element, max_size=_MOST_DRAWN_ONE_BY_ONE))[:size]
+    flat[size - len(last) :] = np.array(last[::-1], unsigned)
+    return flat.view(dtype).reshape(shape)
 
 
 @st.composite
@@ -87,7 +90,8 @@ def _calls(draw: st.DrawFn, op: str, target: str | None, choices: Sequence[DType
         room[0] = max(8, 20 * room[0] // max(math.prod(drawn), 20))  # the shapes of a call multiply
         return drawn
 
-    dtype = draw(st.sampled_from(choices))
+    floats = [dtype for dtype in choices if dtype_names.is_float(dtype)]
+    dtype = draw(st.sampled_from([*choices, *floats * 3]))  # floats have more ways to go wrong
     specs, attrs = family.sketch(dtype, target, lambda low, high: draw(st.integers(low, high)), shape)
     bounds = family.bounds(specs, attrs)
     data = [
