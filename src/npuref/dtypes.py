@@ -56,7 +56,7 @@ def parse(spelling: Any) -> DType:
     if key not in _SPELLINGS:
         raise ValueError(f"{text!r} is not one of the dtypes {', '.join(ALL)}")
     if _SPELLINGS[key] == "bfloat16":
-        import ml_dtypes  # slower to import than numpy itself
+        import ml_dtypes  # here, so that calls without bfloat16 never wait for it
 
         bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
