@@ -21,6 +21,7 @@ def tiny_blocks(block_bytes, threads=3, quick_partition=False):
         mock.patch.multiple(
             selection,
             _SMALL=32,
+            _PACKED_POSITIONS=32,
             _LONGEST_RANKED=5,
             _SHORT_ROW=64,
             _partition_is_quick=lambda: quick_partition,

@@ -84,10 +84,15 @@ def sign_mask(dtype: DType) -> int:
     return 1 << (8 * dtype.itemsize - 1)
 
 
+def smallest_normal_bits(dtype: DType) -> int:
+    """A smaller magnitude is a subnormal or a zero."""
+    return 1 << MANTISSA_BITS[name_of(dtype)]
+
+
 @cache
 def infinity_bits(dtype: DType) -> int:
     """The bits of +inf. A larger magnitude is a NaN."""
-    return sign_mask(dtype) - (1 << MANTISSA_BITS[name_of(dtype)])
+    return sign_mask(dtype) - smallest_normal_bits(dtype)
 
 
 def magnitude(x: Array) -> Array:

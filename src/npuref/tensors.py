@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Union
 
@@ -115,6 +116,16 @@ def is_dense(tensor: Tensor) -> bool:
     return isinstance(tensor, Spec) or tensor.flags.c_contiguous
 
 
+def span(shape: Shape, strides: Sequence[int]) -> int:
+    """The elements of storage from a view's first to its last. Strides count elements, from 0 up."""
+    return 0 if 0 in shape else 1 + sum((length - 1) * stride for length, stride in zip(shape, strides))
+
+
+def memory_order(x: Array) -> list[int]:
+    """The axes, from the widest stride to the narrowest."""
+    return sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+
+
 def share_memory(a: Array, b: Array) -> bool:
     try:
         return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))
@@ -132,7 +143,7 @@ def overlaps_itself(x: Array) -> bool:
     if x.flags.forc:
         return False
     # With the widest stride first, each usual layout is settled by its bounds alone.
-    x = x.transpose(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
+    x = x.transpose(memory_order(x))
     for axis in range(x.ndim):
         rest = x[(0,) * axis]
         if share_memory(rest[:1], rest[1:]):

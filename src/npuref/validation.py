@@ -13,7 +13,7 @@ from . import dtypes
 from .dtypes import Array, Shape, name_of
 from .errors import OpError, Rule
 from .targets import Support
-from .tensors import Spec, Tensor, as_bytes, overlaps_itself
+from .tensors import Spec, Tensor, as_bytes, overlaps_itself, span
 
 MAX_RANK = 8
 
@@ -105,8 +105,8 @@ def checked_view(op: str, shape: Any, data_type: Any, strides: Any, offset: Any,
     (offset,) = _counts(op, "offset", [offset])
     strides = None if strides is None else _counts(op, "strides", strides)
     # numpy checks this too, but in arithmetic that overflows.
-    span = math.prod(shape) if strides is None else 1 + sum((n - 1) * step for n, step in zip(shape, strides))
-    if (offset + (0 if 0 in shape else span)) * dtype.itemsize <= data.size:
+    needed = math.prod(shape) if strides is None else span(shape, strides)
+    if (offset + needed) * dtype.itemsize <= data.size:
         with suppress(ValueError, OverflowError):  # strides of another length, or more axes than numpy has
             steps = None if strides is None else [step * dtype.itemsize for step in strides]
             return np.ndarray(shape, dtype, data, offset * dtype.itemsize, steps)

@@ -9,6 +9,8 @@ from ..core import OPS, op_spelled
 from ..core.op import Attrs, Op
 
 DEFAULT_TIMEOUT = 300
+#: The attributes and options of all ops.
+ATTR_NAMES = [name for op in OPS.values() for name in (*op.attributes, *op.options)]
 
 _TENSORS = """
 A tensor is PATH.npy, or PATH:DTYPE:SHAPE for raw bytes, as in x.bin:fp16:8x2048 (scalar for rank 0).
@@ -58,10 +60,10 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def attrs_of(args: argparse.Namespace, op: Op) -> dict[str, Any]:
     """The attributes and options that were given. One that `op` lacks is an error."""
-    names = [name for each in OPS.values() for name in (*each.attributes, *each.options)]
-    given = {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
-    for name in given.keys() - {*op.attributes, *op.options}:
-        raise UsageError(f"{flag(name)} does not apply to {op.name}")
+    given = {name: vars(args)[name] for name in ATTR_NAMES if vars(args).get(name) is not None}
+    for name in given:
+        if name not in op.attributes and name not in op.options:
+            raise UsageError(f"{flag(name)} does not apply to {op.name}")
     return given
 
 

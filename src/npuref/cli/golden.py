@@ -22,8 +22,9 @@ from .arguments import UsageError, attrs_of, flag
 def open_call(args: Namespace) -> tuple[list[Array], list[TensorFile]]:
     """The mapped inputs and the outputs' files, once the call is known to have a result."""
     op, attrs = args.op, args.op.with_defaults(attrs_of(args, args.op))
-    for name in (name for name, value in attrs.items() if value is None):
-        raise UsageError(f"{op.name} needs {flag(name)}")
+    for name, value in attrs.items():
+        if value is None:
+            raise UsageError(f"{op.name} needs {flag(name)}")
     for option, given, names in (("-i", args.input, op.inputs), ("-o", args.output, op.outputs)):
         if len(given) != len(names):
             raise UsageError(

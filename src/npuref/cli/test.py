@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..core import OPS
 from ..dtypes import name_of
 from ..files.folder import StoredCase, claim, write_case, write_index
 from ..files.tensor_files import FileError
@@ -21,14 +20,13 @@ from ..tensors import shape_text
 from ..testing import Case, Failure, Report, Summary
 from ..testing.report import failure
 from ..testing.suite import progress
-from .arguments import DEFAULT_TIMEOUT, UsageError, as_flags, options_of
+from .arguments import ATTR_NAMES, DEFAULT_TIMEOUT, UsageError, as_flags, options_of
 from .gen import choose_cases
 from .processes import Processes
 from .verdicts import announce_summary
 
-_ATTRIBUTES = "|".join(name for op in OPS.values() for name in (*op.attributes, *op.options))
 # Other braces are the command's own, as in a script given with -c.
-_PLACEHOLDER = re.compile(rf"\{{((?:input|output|dtype|shape)\d+|case|{_ATTRIBUTES})\}}")
+_PLACEHOLDER = re.compile(rf"\{{((?:input|output|dtype|shape)\d+|case|{'|'.join(ATTR_NAMES)})\}}")
 
 
 def run(args: Namespace) -> int:
@@ -89,7 +87,7 @@ def _run_case(
         report = failure(title, trouble)
     else:
         try:
-            report = stored.judge(stored.intact_inputs(), options)
+            report = stored.judge(options)
         except FileError as error:  # the files were whole before the kernel ran
             report = failure(title, "changed its input or golden files", str(error))
     if report.ok or not stderr:

@@ -20,7 +20,7 @@ def run(args: Namespace) -> int:
     options = {**saved, **options_of(args, op)}
     failures = []
     for each in progress(stored, "verify", len(stored)):
-        report = each.judge(each.intact_inputs(), options)
+        report = each.judge(options)
         if not report.ok:
             words = ["npuref", "check", op.name, "-i", *each.files("input"), "-o", *each.files("output")]
             line = shlex.join([*map(str, words), *as_flags({**each.case.attrs, **options})])

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..dtypes import Array, Shape
 from ..errors import OpError, Rule
+from ..tensors import memory_order
 
 BLOCK_BYTES = 1 << 21
 # Past this many, threads queue for the interpreter lock, and their blocks outgrow the memory bound.
@@ -150,7 +151,7 @@ def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, s
     if x.size * 8 <= BLOCK_BYTES:
         work(x, out) if x.ndim else work(x[None], out[None])
         return
-    order = sorted(range(out.ndim), key=lambda axis: -abs(out.strides[axis]))
+    order = memory_order(out)
     x, out = x.transpose(order), out.transpose(order)
     if x.flags.c_contiguous and out.flags.c_contiguous:
         x, out = x.reshape(-1), out.reshape(-1)

@@ -71,8 +71,8 @@ def _round_down(x: Array, out: Array) -> None:
     # not inherit that very fault, so it then finds the negative subnormals by their bits.
     flushed = None
     if _SMALLEST_SUBNORMAL == 0:
-        size, smallest_normal = dtypes.magnitude(x), 1 << dtypes.MANTISSA_BITS[name_of(x.dtype)]
-        flushed = (dtypes.signed_bits(x) < 0) & (size > 0) & (size < smallest_normal)
+        size = dtypes.magnitude(x)
+        flushed = (dtypes.signed_bits(x) < 0) & (size > 0) & (size < dtypes.smallest_normal_bits(x.dtype))
     with np.errstate(invalid="ignore"):  # signalling NaNs
         np.floor(x, out)
     if flushed is not None:

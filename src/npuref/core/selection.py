@@ -22,6 +22,8 @@ _LONGEST_RANKED = 24
 _SHORT_ROW = 2048
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
+# The longest row whose positions are packed below its keys: a power of two, and at least _SMALL.
+_PACKED_POSITIONS = 1 << 14
 
 
 def medians(rows: Array) -> tuple[Array, Array]:
@@ -78,7 +80,7 @@ def _suits_partition(keys: Array) -> bool:
     if not _partition_is_quick():
         return False
     if keys.itemsize < 4:
-        return bool(keys.shape[1] <= _SMALL)  # so that the positions fit
+        return bool(keys.shape[1] <= _PACKED_POSITIONS)
     # Without positions to tell keys apart, one that fills much of a row stalls np.partition.
     ties = keys[:, :64] == keys[:, -64:]
     return bool(np.count_nonzero(ties) * 25 < ties.size)
@@ -91,10 +93,10 @@ def _by_partition(keys: Array, middle: int) -> Array:
         copy.partition(middle)
         return counting.locate([keys], copy[:, middle, None], middle)
     packed: Array = keys.astype(np.int64 if keys.itemsize == 4 else np.int32)
-    packed *= _SMALL
+    packed *= _PACKED_POSITIONS
     packed += np.arange(keys.shape[1], dtype=packed.dtype)
     packed.partition(middle)
-    return packed[:, middle] & (_SMALL - 1)
+    return packed[:, middle] & (_PACKED_POSITIONS - 1)
 
 
 @cache

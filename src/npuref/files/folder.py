@@ -93,9 +93,11 @@ class StoredCase:
         require_distinct([file.path for file in self.files("output")], [file.path for file in files])
         return tensors[: len(self.case.plan.specs)]
 
-    def judge(self, inputs: Sequence[Array], options: Attrs) -> Report:
+    def judge(self, options: Attrs) -> Report:
+        """The verdict on the outputs. Raises FileError as `intact_inputs` does."""
+        case = self.case
         return judge_files(
-            self.case.op, self.case.id, inputs, self.files("output"), {**options, **self.case.attrs}
+            case.op, case.id, self.intact_inputs(), self.files("output"), {**options, **case.attrs}
         )
 
 

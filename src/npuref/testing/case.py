@@ -70,7 +70,7 @@ class Case:
     @property
     def is_plain(self) -> bool:
         """Whether all its tensors are dense and have the op's own dtypes."""
-        return set(self.plan.layouts) <= {"dense"} and self.plan.out_dtype is None
+        return self.plan.is_dense and self.plan.out_dtype is None
 
     def data(self) -> list[Array]:
         """The values of the inputs, without their layouts."""
@@ -84,7 +84,8 @@ class Case:
 
     def run(self, kernel: Kernel, *, pass_out: bool = False, exact: bool = False, **options: Any) -> Report:
         """Call `kernel` on guarded tensors, and judge what it gives and what it touched."""
-        family, op = find_family(self.op), find_op(self.op)
+        family = find_family(self.op)
+        op = family.op
         attrs = op.with_defaults({**options, **self.plan.attrs})
         data = self.data()
         inputs = self._lay_out(data)

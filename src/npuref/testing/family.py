@@ -85,7 +85,7 @@ def differs(expected: Array, actual: Array, *, any_nan: bool = False, any_zero: 
 def flush_subnormals(x: Array) -> Array:
     if not dtypes.is_float(x.dtype):
         return x
-    subnormal = dtypes.magnitude(x) < 1 << dtypes.MANTISSA_BITS[dtypes.name_of(x.dtype)]
+    subnormal = dtypes.magnitude(x) < dtypes.smallest_normal_bits(x.dtype)
     return np.where(subnormal, np.zeros(1, bits(x).dtype), bits(x)).view(x.dtype)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import dtypes
 from ..core import blocks
 from ..dtypes import Array, Shape, bits
-from ..tensors import Spec
+from ..tensors import Spec, span
 
 #: What an output may be. An input may also be one of BROADCASTS.
 LAYOUTS = ("dense", "offset", "transposed", "stepped", "rotated", "padded", "spaced", "scrambled")
@@ -48,8 +48,8 @@ class Guarded:
     def __init__(self, spec: Spec, layout: str, is_input: bool) -> None:
         dtype, shape = spec
         strides, offset = geometry(layout, shape)
-        span = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides)) if spec.size else 0
-        storage = np.empty(span + offset + (2 * _GUARD_BYTES + _ALIGNMENT) // dtype.itemsize, dtype)
+        guards = (2 * _GUARD_BYTES + _ALIGNMENT) // dtype.itemsize
+        storage = np.empty(offset + span(shape, strides) + guards, dtype)
         # Floor changes both fillers, and no op turns an input's into an output's. As an index, -1 does
         # not send a native kernel far astray.
         if dtypes.is_float(dtype):

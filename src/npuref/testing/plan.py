@@ -29,6 +29,10 @@ class Plan:
     #: For an op whose `out` may have another dtype than its result.
     out_dtype: DType | None = None
 
+    @property
+    def is_dense(self) -> bool:
+        return set(self.layouts) <= {"dense"}
+
     def layout(self, position: int) -> str:
         return self.layouts[position] if position < len(self.layouts) else "dense"
 
@@ -38,6 +42,8 @@ EDGES = tuple(sorted({(1 << power) + step for power in range(1, 17) for step in 
 #: Tiles that are no power of two, and splits over 20, 24, 40 or 48 cores, divide some of these.
 MULTIPLES = (24, 40, 48, 96, 192, 1000, 1536, 6000, 12288, 46080, 98304)
 PRIMES = (97, 1009, 10007, 100003)
+#: A larger tensor repeats this many values or tuples: a prime, so that no misplaced tile lines up.
+POOL = 100_003
 #: Past the whole numbers that float32 holds. Its last position is odd, so float32 misses that.
 PAST_FLOAT32 = (1 << 24) + 4100
 PAST_INT32 = (1 << 31) + 4100

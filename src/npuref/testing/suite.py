@@ -67,7 +67,7 @@ class Summary:
 
 
 def _traits(case: Case) -> set[str]:
-    laid_out = {"with a strided or offset tensor"} if set(case.plan.layouts) - {"dense"} else set()
+    laid_out = set() if case.plan.is_dense else {"with a strided or offset tensor"}
     return {f"on {name_of(case.plan.specs[0].dtype)}", *laid_out}
 
 

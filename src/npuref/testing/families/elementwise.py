@@ -19,12 +19,10 @@ from ..family import Cause, Family, Piece, Refusal, differs, show
 from ..plan import FULL, QUICK, STANDARD, Plan, level_of, shape_of_rank
 from ..stream import Stream
 
-_POOL = 100_003  # larger tensors repeat this many values: a prime, so that no misplaced tile lines up
-
 
 def _mixed(stream: Stream, dtype: DType, count: int) -> Array:
     """Mostly values that the op changes, so that a skipped element shows, among hard ones."""
-    shape = (min(count, _POOL),)
+    shape = (min(count, sizes.POOL),)
     pool = values.fractions(stream, dtype, shape)
     for hard in (values.landmarks(dtype), values.specials(dtype)):
         chosen = stream.chance(12, shape)

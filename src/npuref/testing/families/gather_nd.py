@@ -22,7 +22,6 @@ from ..family import Cause, Choose, Family, Piece, Refusal, differs, flush_subno
 from ..plan import FULL, QUICK, STANDARD, Plan, level_of, shape_of_rank
 from ..stream import Stream
 
-_POOL = 100_003  # more tuples repeat this many: a prime, so that no misplaced tile lines up
 _NEGATIVE = "negative_index_support"
 _INT32 = np.dtype(np.int32)
 
@@ -44,13 +43,13 @@ def _build(stream: Stream, plan: Plan) -> list[Array]:
     if plan.layout(1) == "stretched" or (plan.layout(1), len(indices.shape)) == ("broadcast", 1):
         axes[:] = axes.min()  # one stored coordinate serves every axis
     count = indices.size // len(axes)
-    tuples = _tuples(plan.label, stream, axes, min(count, _POOL), plan.attrs[_NEGATIVE])
+    tuples = _tuples(plan.label, stream, axes, min(count, sizes.POOL), plan.attrs[_NEGATIVE])
     data = stream.patterns(params.dtype, (params.size,))
     if plan.label == "landmarks":
         marks = values.landmarks(params.dtype)
         data[: len(marks)] = marks
     else:
-        sample = data[:_POOL]
+        sample = data[: sizes.POOL]
         chosen = stream.chance(16, sample.shape)
         sample[chosen] = stream.pick(values.specials(params.dtype), (int(chosen.sum()),))
     return [
