@@ -59,13 +59,14 @@ def median_keys(table: Array, pieces: list[Array], middle: int) -> Array:
         between.append(keys.take(places))
     kept = np.concatenate(between)
     lengths = np.array([kept.size]) if count == 1 else np.bincount(places // keys.shape[1], minlength=count)
-    # Padding with the highest key also serves the rows whose median that is.
+    # A rank past a row's own keys means the highest key, so every row ends with at least one of those.
     width = int(lengths.max()) + 1
     padded = np.full((count, width), np.iinfo(dtype).max, sortable)
     row_starts = np.arange(0, padded.size, width)
     padded.ravel()[np.arange(kept.size) + np.repeat(row_starts - lengths.cumsum() + lengths, lengths)] = kept
     padded.sort()
-    return np.where(rank < 0, low, padded.take(row_starts[:, None] + rank.clip(0)).astype(dtype))
+    found = padded.take(row_starts[:, None] + rank.clip(0, width - 1))
+    return np.where(rank < 0, low, found.astype(dtype))
 
 
 def locate(pieces: list[Array], medians: Array, middle: int) -> Array:
