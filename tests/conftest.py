@@ -4,8 +4,8 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
-from npuref import cli
-from npuref.core import blocks, selection
+from npuref import _cli as cli
+from npuref._fast import blocks, selection
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)

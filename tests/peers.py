@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import torch
 
-from npuref import dtypes
+from npuref._base import dtypes
 
 
 def to_torch(x):

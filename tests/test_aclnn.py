@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from npuref import aclnn, testing
-from npuref.core import OPS
+from npuref._ops import OPS
 
 NULLPTR, INVALID = 161001, 161002
 

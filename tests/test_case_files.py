@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from npuref.core import OPS
-from npuref.files.case_files import read_cases
+from npuref._files.case_files import read_cases
+from npuref._ops import OPS
 
 DATA = Path(__file__).parent / "data"
 KERNEL = (DATA / "kernel.csv").read_text()

@@ -12,9 +12,10 @@ from hypothesis import HealthCheck, find, given, settings
 from kernels import first_batch
 
 import npuref
-from npuref import OpError, aclnn, dtypes, testing
-from npuref.core import OPS
-from npuref.files.folder import name_problem
+from npuref import OpError, aclnn, testing
+from npuref._base import dtypes
+from npuref._files.folder import name_problem
+from npuref._ops import OPS
 from npuref.testing import strategies, values
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from npuref import testing
-from npuref.core import OPS
-from npuref.files import folder
+from npuref._files import folder
+from npuref._ops import OPS
 
 VERSION_1 = Path(__file__).parent / "data" / "format-1"
 

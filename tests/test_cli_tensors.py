@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from definitions import assert_same
 
-from npuref import dtypes
+from npuref._base import dtypes
 
 X = np.float16([[-1.5, -0.0, 2.5], [7, 7, 1]])
 

@@ -76,7 +76,7 @@ def test_links(page):
 
 def test_nothing_heavy_is_imported(tmp_path):
     code = """
-import sys, npuref, npuref.aclnn, npuref.armnn, npuref.cli, npuref.testing
+import sys, npuref, npuref.aclnn, npuref.armnn, npuref._cli, npuref.testing
 npuref.testing.run_suite("floor", npuref.floor, level="quick", dtypes=["float16"])
 print(*sys.modules)"""
     loaded = set(run(tmp_path, sys.executable, "-c", code).split())

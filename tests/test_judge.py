@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from kernels.parts import sorting
 
 import npuref
-from npuref import OpError, dtypes
+from npuref import OpError
+from npuref._base import dtypes
 from npuref.testing import assert_matches, check, strategies
 
 NAN = float("nan")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npuref
-from npuref.core import selection
+from npuref._fast import selection
 
 THRESHOLDS = (24, 255, 256, 512, 2048, 1 << 14, 1 << 16)
 

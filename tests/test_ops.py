@@ -15,9 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npuref
-from npuref import dtypes, testing
-from npuref.core import selection
-from npuref.core.counting import _sample_plan
+from npuref import testing
+from npuref._base import dtypes
+from npuref._fast import selection
+from npuref._fast.counting import _sample_plan
 from npuref.testing import strategies
 
 blockings = st.one_of(

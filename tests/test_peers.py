@@ -6,7 +6,8 @@ from definitions import assert_same
 from hypothesis import given
 
 import npuref
-from npuref import dtypes, testing
+from npuref import testing
+from npuref._base import dtypes
 from npuref.testing import strategies
 
 torch = pytest.importorskip("torch")

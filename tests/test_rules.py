@@ -9,10 +9,11 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import npuref
-from npuref import OpError, dtypes, floor, floor_, gather_nd, median_dim, signbit, targets
-from npuref.core import MEDIAN_DIM
-from npuref.errors import Rule
-from npuref.tensors import Spec
+from npuref import OpError, floor, floor_, gather_nd, median_dim, signbit
+from npuref._base import dtypes, targets
+from npuref._base.errors import Rule
+from npuref._base.tensors import Spec
+from npuref._ops import MEDIAN_DIM
 
 OPS_PAGE = (Path(__file__).parents[1] / "docs" / "ops.md").read_text(encoding="utf-8")
 X = np.ones((4, 5), np.float32)
@@ -107,7 +108,7 @@ def test_refusal(rule, words, call):
         call()
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.rule, error.status) == (rule, 161001 if rule == "missing-argument" else 161002)
-    assert str(error).startswith(f"{error.op}: ") and error.op in npuref.core.OPS
+    assert str(error).startswith(f"{error.op}: ") and error.op in npuref._ops.OPS
 
 
 def test_every_rule_is_tested_and_documented():

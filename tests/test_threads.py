@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import npuref
-from npuref.core import blocks
+from npuref._fast import blocks
 
 X = np.random.default_rng(0).integers(0, 1 << 16, (3000, 1001), np.uint16).view(np.float16)
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from definitions import assert_same
 
-from npuref import dtypes
-from npuref.tensors import as_array
+from npuref._base import dtypes
+from npuref._base.tensors import as_array
 from npuref.testing import ttk
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "ttk_plugin.py"

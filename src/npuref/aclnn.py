@@ -9,15 +9,9 @@ from typing import Any, Optional
 
 import numpy as np
 
-from . import validation
-from .core import blocks
-from .core.floor import FLOOR, FLOOR_
-from .core.gather_nd import GATHER_ND
-from .core.median_dim import MEDIAN_DIM
-from .core.op import Attrs, Op
-from .core.signbit import SIGNBIT
-from .dtypes import Array
-from .errors import (
+from ._base import validation
+from ._base.dtypes import Array
+from ._base.errors import (
     ACLNN_ERR_PARAM_INVALID,
     ACLNN_ERR_PARAM_NULLPTR,
     ACLNN_SUCCESS,
@@ -25,8 +19,14 @@ from .errors import (
     OpError,
     Rule,
 )
-from .targets import DEFAULT_CHIP
-from .tensors import as_bytes, as_output, is_dense, require_present, share_memory
+from ._base.targets import DEFAULT_CHIP
+from ._base.tensors import as_bytes, as_output, is_dense, require_present, share_memory
+from ._fast import blocks
+from ._ops.floor import FLOOR, FLOOR_
+from ._ops.gather_nd import GATHER_ND
+from ._ops.median_dim import MEDIAN_DIM
+from ._ops.op import Attrs, Op
+from ._ops.signbit import SIGNBIT
 
 __all__ = [
     "ACLNN_ERR_PARAM_INVALID", "ACLNN_ERR_PARAM_NULLPTR", "ACLNN_SUCCESS", "aclCreateTensor",

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import validation
-from .core.gather_nd import GATHER_ND, admit, gather_nd
-from .dtypes import Array
-from .errors import OpError, Rule
-from .tensors import as_array
+from ._base import validation
+from ._base.dtypes import Array
+from ._base.errors import OpError, Rule
+from ._base.tensors import as_array
+from ._ops.gather_nd import GATHER_ND, admit, gather_nd
 
 _INT32 = np.iinfo(np.int32)
 

@@ -19,8 +19,9 @@ from pathlib import Path
 import numpy as np
 
 import npuref
-from npuref import aclnn, armnn, dtypes, testing
-from npuref.core.blocks import thread_count
+from npuref import aclnn, armnn, testing
+from npuref._base import dtypes
+from npuref._fast.blocks import thread_count
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -49,7 +50,7 @@ def tuples(shape, count, depth, dtype=np.int64):
 
 def as_bits(result):
     result = result[-1] if isinstance(result, tuple) else result  # a median's positions decide its values
-    return dtypes.bits(npuref.tensors.as_array("benchmark", "result", result))
+    return dtypes.bits(npuref._base.tensors.as_array("benchmark", "result", result))
 
 
 def best_times(calls, rounds=7, repeat=1):
@@ -190,7 +191,7 @@ def process():
 
 def kit():
     print("\n| seconds, standard level | run_suite | gen | verify |\n|---|---|---|---|")
-    for op in npuref.core.OPS:
+    for op in npuref._ops.OPS:
         with tempfile.TemporaryDirectory() as folder:
             times = best_times([partial(testing.run_suite, op, getattr(npuref, op), pass_out=True)], rounds=1)
             times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
@@ -203,7 +204,7 @@ def kit():
 def facade():
     def ratio(op, inputs, attrs, outs):
         def two_phases():
-            api = npuref.core.OPS[op].api
+            api = npuref._ops.OPS[op].api
             size, executor, _ = getattr(aclnn, api + "GetWorkspaceSize")(*inputs, *attrs, *outs)
             assert getattr(aclnn, api)(None, size, executor, None) == 0
             return outs[-1].copy() if checking else None

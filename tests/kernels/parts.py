@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 import npuref
-from npuref.dtypes import bits, is_float, is_nan
+from npuref._base.dtypes import bits, is_float, is_nan
 from npuref.testing.family import flush_subnormals
 
 __all__ = ["bits", "flush_subnormals", "is_float", "is_nan"]

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import dtypes as dtype_names
-from .. import targets, validation
-from ..core import find_op
-from ..core.op import Attrs, Op
-from ..dtypes import Array, DType, name_of
-from ..errors import DeviceLimitWarning, OpError, Rule
-from ..tensors import Spec, shape_text
+from .._base import dtypes as dtype_names
+from .._base import targets, validation
+from .._base.dtypes import Array, DType, name_of
+from .._base.errors import DeviceLimitWarning, OpError, Rule
+from .._base.tensors import Spec, shape_text
+from .._ops import find_op
+from .._ops.op import Attrs, Op
 from .families import find_family
 from .judge import judge, poison
 from .layouts import Guarded, as_stored, differences

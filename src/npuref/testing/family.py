@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import dtypes
-from ..core.blocks import Block
-from ..core.op import Attrs, Op
-from ..dtypes import Array, DType, Shape, bits
-from ..errors import Rule
-from ..tensors import Spec
+from .._base import dtypes
+from .._base.dtypes import Array, DType, Shape, bits
+from .._base.errors import Rule
+from .._base.tensors import Spec
+from .._fast.blocks import Block
+from .._ops.op import Attrs, Op
 from .plan import Plan
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes, targets
-from ..dtypes import Array, DType, name_of
-from ..errors import OpError, Rule
-from ..tensors import Spec, shape_text
+from .._base import dtypes, targets
+from .._base.dtypes import Array, DType, name_of
+from .._base.errors import OpError, Rule
+from .._base.tensors import Spec, shape_text
 from .case import choose_dtypes
 from .families import find_family
 from .family import Family, Refusal

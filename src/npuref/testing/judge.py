@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes, validation
-from ..core import blocks
-from ..core.op import Attrs, Op
-from ..dtypes import Array, bits
-from ..errors import OpError, Rule
-from ..tensors import as_array, share_memory
+from .._base import dtypes, validation
+from .._base.dtypes import Array, bits
+from .._base.errors import OpError, Rule
+from .._base.tensors import as_array, share_memory
+from .._fast import blocks
+from .._ops.op import Attrs, Op
 from .families import find_family
 from .family import Cause, Family, Piece, show
 from .report import Mismatches, Report, failure

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import dtypes
-from ..core import blocks
-from ..dtypes import Array, Shape, bits
-from ..tensors import Spec, span
+from .._base import dtypes
+from .._base.dtypes import Array, Shape, bits
+from .._base.tensors import Spec, span
+from .._fast import blocks
 
 #: What an output may be. An input may also be one of BROADCASTS.
 LAYOUTS = ("dense", "offset", "transposed", "stepped", "rotated", "padded", "spaced", "scrambled")

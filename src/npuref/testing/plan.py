@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
 
-from ..core.op import Attrs
-from ..dtypes import Array, DType, Shape
-from ..tensors import Spec
+from .._base.dtypes import Array, DType, Shape
+from .._base.tensors import Spec
+from .._ops.op import Attrs
 from .stream import Stream
 
 LEVELS = ("quick", "standard", "full")

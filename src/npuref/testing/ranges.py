@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import dtypes
-from ..core import blocks
-from ..core.op import Attrs
-from ..dtypes import Array, DType, order_keys
-from ..tensors import Spec
+from .._base import dtypes
+from .._base.dtypes import Array, DType, order_keys
+from .._base.tensors import Spec
+from .._fast import blocks
+from .._ops.op import Attrs
 from .case import Case
 from .families import find_family
 from .plan import Plan

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array
+from .._base.dtypes import Array
 
 SHOWN = 5
 _PICTURE_WIDTH = 32

@@ -11,11 +11,11 @@ import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from .. import dtypes as dtype_names
-from .. import targets
-from ..dtypes import Array, DType, Shape, bits
-from ..errors import OpError
-from ..tensors import Spec
+from .._base import dtypes as dtype_names
+from .._base import targets
+from .._base.dtypes import Array, DType, Shape, bits
+from .._base.errors import OpError
+from .._base.tensors import Spec
 from . import values
 from .case import Case, accepts, choose_dtypes
 from .families import find_family

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..dtypes import Array, DType, Shape, bits
+from .._base.dtypes import Array, DType, Shape, bits
 
 
 class Stream:

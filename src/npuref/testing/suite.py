@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from ..core import find_op
-from ..dtypes import name_of
-from ..errors import OpError, Rule
+from .._base.dtypes import name_of
+from .._base.errors import OpError, Rule
+from .._ops import find_op
 from .case import Case, Kernel, cases
 from .report import Report
 

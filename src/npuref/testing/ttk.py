@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .. import dtypes
-from ..core import find_op
-from ..core.op import Attrs, Op
-from ..dtypes import Array
-from ..tensors import Spec, as_array, is_torch
+from .._base import dtypes
+from .._base.dtypes import Array
+from .._base.tensors import Spec, as_array, is_torch
+from .._ops import find_op
+from .._ops.op import Attrs, Op
 from .families import find_family
 from .judge import judge
 

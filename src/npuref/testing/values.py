@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import Array, DType, Shape, bits, name_of, order_keys
+from .._base import dtypes
+from .._base.dtypes import Array, DType, Shape, bits, name_of, order_keys
 from .stream import Stream
 
 # Where float16, bfloat16 and float32 overflow, turn subnormal and vanish.

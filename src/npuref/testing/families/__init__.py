@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core import find_op
+from ..._ops import find_op
 from ..family import Family
 from . import floor, gather_nd, median_dim, signbit
 

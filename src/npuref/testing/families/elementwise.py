@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from ... import dtypes
-from ...core import blocks
-from ...core.op import Attrs, Op
-from ...dtypes import Array, DType, Shape
-from ...errors import Rule
-from ...tensors import Spec
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType, Shape
+from ..._base.errors import Rule
+from ..._base.tensors import Spec
+from ..._fast import blocks
+from ..._ops.op import Attrs, Op
 from .. import plan as sizes
 from .. import values
 from ..family import Cause, Family, Piece, Refusal, differs, show

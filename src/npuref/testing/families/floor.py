@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ... import dtypes
-from ...core.floor import FLOOR, FLOOR_, floor, needs_dense
-from ...dtypes import Array, DType
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType
+from ..._ops.floor import FLOOR, FLOOR_, floor, needs_dense
 from ..family import Cause, Piece, differs, flush_subnormals, through
 from ..layouts import BROADCASTS
 from ..plan import Plan

@@ -9,13 +9,13 @@ from itertools import cycle
 
 import numpy as np
 
-from ... import dtypes
-from ...core import blocks
-from ...core.gather_nd import GATHER_ND, INDEX_SUPPORT, block_size, gather_nd, highest_rank, narrow
-from ...core.op import Attrs
-from ...dtypes import Array, DType, Shape
-from ...errors import Rule
-from ...tensors import Spec
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType, Shape
+from ..._base.errors import Rule
+from ..._base.tensors import Spec
+from ..._fast import blocks
+from ..._ops.gather_nd import GATHER_ND, INDEX_SUPPORT, block_size, gather_nd, highest_rank, narrow
+from ..._ops.op import Attrs
 from .. import plan as sizes
 from .. import values
 from ..family import Cause, Choose, Family, Piece, Refusal, differs, flush_subnormals, through

@@ -8,13 +8,13 @@ from itertools import cycle
 
 import numpy as np
 
-from ... import dtypes, targets
-from ...core import blocks
-from ...core.median_dim import MEDIAN_DIM, as_rows, block_size
-from ...core.op import Attrs
-from ...dtypes import Array, DType, Shape, bits, order_keys
-from ...errors import Rule
-from ...tensors import Spec
+from ..._base import dtypes, targets
+from ..._base.dtypes import Array, DType, Shape, bits, order_keys
+from ..._base.errors import Rule
+from ..._base.tensors import Spec
+from ..._fast import blocks
+from ..._ops.median_dim import MEDIAN_DIM, as_rows, block_size
+from ..._ops.op import Attrs
 from .. import plan as sizes
 from .. import values
 from ..family import Cause, Choose, Family, Piece, Refusal, differs, show, through

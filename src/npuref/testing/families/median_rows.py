@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ... import dtypes
-from ...dtypes import Array, DType, bits, order_keys
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType, bits, order_keys
 from .. import values
 from ..stream import Stream
 

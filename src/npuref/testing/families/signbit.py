@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ... import dtypes, targets
-from ...core.signbit import SIGNBIT, signbit
-from ...dtypes import Array, DType, bits
+from ..._base import dtypes, targets
+from ..._base.dtypes import Array, DType, bits
+from ..._ops.signbit import SIGNBIT, signbit
 from ..family import Piece, flush_subnormals
 from ..plan import Plan, level_of
 from . import elementwise

@@ -13,10 +13,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..dtypes import name_of
-from ..files.folder import StoredCase, claim, write_case, write_index
-from ..files.tensor_files import FileError
-from ..tensors import shape_text
+from .._base.dtypes import name_of
+from .._base.tensors import shape_text
+from .._files.folder import StoredCase, claim, write_case, write_index
+from .._files.tensor_files import FileError
 from ..testing import Case, Failure, Report, Summary
 from ..testing.report import failure
 from ..testing.suite import progress

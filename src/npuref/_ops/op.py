@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import targets, validation
-from ..dtypes import Array
-from ..errors import OpError, Rule
-from ..tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
+from .._base import targets, validation
+from .._base.dtypes import Array
+from .._base.errors import OpError, Rule
+from .._base.tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
 
 #: Attributes and options by name.
 Attrs = Mapping[str, Any]

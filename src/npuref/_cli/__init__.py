@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
 
-from ..errors import OpError
-from ..files.tensor_files import FileError
+from .._base.errors import OpError
+from .._files.tensor_files import FileError
 from .arguments import UsageError, parse
 
 

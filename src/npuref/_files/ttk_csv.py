@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core import find_op, op_spelled
-from ..core.op import Op, plain_name
-from ..dtypes import DType, Shape, name_of
-from ..tensors import Spec
+from .._base.dtypes import DType, Shape, name_of
+from .._base.tensors import Spec
+from .._ops import find_op, op_spelled
+from .._ops.op import Op, plain_name
 from ..testing import Case
 from ..testing.ranges import Range
 from .literals import parse_literal

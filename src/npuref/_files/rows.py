@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import dtypes
-from ..core.op import Op
-from ..dtypes import DType, Shape
-from ..tensors import Spec
+from .._base import dtypes
+from .._base.dtypes import DType, Shape
+from .._base.tensors import Spec
+from .._ops.op import Op
 from ..testing.ranges import Range
 from .tensor_files import FileError
 

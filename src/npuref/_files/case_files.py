@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.op import Op
-from ..dtypes import DType
-from ..errors import OpError, Rule
-from ..tensors import Spec
+from .._base.dtypes import DType
+from .._base.errors import OpError, Rule
+from .._base.tensors import Spec
+from .._ops.op import Op
 from ..testing import Case
 from ..testing.ranges import case_from_ranges
 from . import atk_json, ttk_csv

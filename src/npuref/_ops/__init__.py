@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..validation import require_choice
+from .._base.validation import require_choice
 from .floor import FLOOR, FLOOR_
 from .gather_nd import GATHER_ND
 from .median_dim import MEDIAN_DIM

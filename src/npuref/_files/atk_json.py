@@ -9,9 +9,9 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from ..core import op_spelled
-from ..core.op import Op
-from ..tensors import Spec
+from .._base.tensors import Spec
+from .._ops import op_spelled
+from .._ops.op import Op
 from .rows import MAX_NESTING, Row, as_attribute, as_dtype, as_list, as_number, as_range, as_shape, brief
 from .tensor_files import FileError
 

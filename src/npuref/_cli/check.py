@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..files.folder import judge_files
+from .._files.folder import judge_files
 from .arguments import options_of
 from .golden import open_call
 from .verdicts import announce, fields

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes, targets, validation
-from ..dtypes import Array, bits, signed_bits
-from ..tensors import Spec, Tensor
-from . import blocks
+from .._base import dtypes, targets, validation
+from .._base.dtypes import Array, bits, signed_bits
+from .._base.tensors import Spec, Tensor
+from .._fast import blocks
 from .op import Attrs, Op
 
 SUPPORT: targets.Support = {

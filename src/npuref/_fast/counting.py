@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..dtypes import Array, order_keys
+from .._base.dtypes import Array, order_keys
 from . import blocks
 
 _BISECTIONS = 4

@@ -13,7 +13,7 @@ from functools import cache
 
 import numpy as np
 
-from ..dtypes import Array, order_keys
+from .._base.dtypes import Array, order_keys
 from . import blocks, counting
 
 # Ranking costs n / 2 comparisons an element, but spares numpy's fixed cost for each row.

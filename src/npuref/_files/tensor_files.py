@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import dtypes
-from ..core.op import Op
-from ..dtypes import Array, DType, Shape, name_of
-from ..tensors import Spec, shape_text
+from .._base import dtypes
+from .._base.dtypes import Array, DType, Shape, name_of
+from .._base.tensors import Spec, shape_text
+from .._ops.op import Op
 
 
 class FileError(Exception):

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import dtypes
-from ..core import find_op
-from ..core.op import Attrs
-from ..dtypes import Array, name_of
-from ..tensors import Spec
+from .._base import dtypes
+from .._base.dtypes import Array, name_of
+from .._base.tensors import Spec
+from .._ops import find_op
+from .._ops.op import Attrs
 from ..testing import Case, Report, check
 from ..testing.plan import Plan
 from ..testing.report import failure

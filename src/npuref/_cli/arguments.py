@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any, NoReturn
 
-from ..core import OPS, op_spelled
-from ..core.op import Attrs, Op
+from .._ops import OPS, op_spelled
+from .._ops.op import Attrs, Op
 
 DEFAULT_TIMEOUT = 300
 #: The attributes and options of all ops.

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import dtypes, targets, validation
-from ..dtypes import Array, DType, bits, name_of
-from ..errors import OpError, Rule
-from ..tensors import Spec, Tensor, as_output, is_dense
-from . import blocks
+from .._base import dtypes, targets, validation
+from .._base.dtypes import Array, DType, bits, name_of
+from .._base.errors import OpError, Rule
+from .._base.tensors import Spec, Tensor, as_output, is_dense
+from .._fast import blocks
 from .op import Attrs, Op
 
 T = TypeVar("T")

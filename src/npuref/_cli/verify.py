@@ -6,8 +6,8 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from ..core import find_op
-from ..files.folder import read_folder
+from .._files.folder import read_folder
+from .._ops import find_op
 from ..testing import Failure, Summary
 from ..testing.suite import progress
 from .arguments import as_flags, options_of

@@ -7,9 +7,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .. import targets, testing
-from ..files.case_files import read_cases
-from ..files.folder import write_folder
+from .. import testing
+from .._base import targets
+from .._files.case_files import read_cases
+from .._files.folder import write_folder
 from ..testing.case import choose_dtypes, select
 from ..testing.suite import progress
 from .arguments import UsageError, options_of

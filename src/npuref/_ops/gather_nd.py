@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes, targets, validation
-from ..dtypes import Array, Shape, bits
-from ..errors import OpError, Rule
-from ..tensors import Spec, Tensor
-from . import blocks
+from .._base import dtypes, targets, validation
+from .._base.dtypes import Array, Shape, bits
+from .._base.errors import OpError, Rule
+from .._base.tensors import Spec, Tensor
+from .._fast import blocks
 from .op import Attrs, Op
 
 _A2_DATA = ("float16", "bfloat16", "float32", "int8", "int32", "int64", "uint8", "bool")

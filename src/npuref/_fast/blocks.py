@@ -11,9 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..dtypes import Array, Shape
-from ..errors import OpError, Rule
-from ..tensors import memory_order
+from .._base.dtypes import Array, Shape
+from .._base.errors import OpError, Rule
+from .._base.tensors import memory_order
 
 BLOCK_BYTES = 1 << 21
 # Past this many, threads queue for the interpreter lock, and their blocks outgrow the memory bound.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from .. import targets
-from ..dtypes import Array
-from ..errors import OpError
-from ..files.tensor_files import (
+from .._base import targets
+from .._base.dtypes import Array
+from .._base.errors import OpError
+from .._files.tensor_files import (
     FileError,
     TensorFile,
     contents,

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import dtypes, targets, validation
-from ..dtypes import Array, name_of
-from ..errors import DeviceLimitWarning, OpError, Rule
-from ..tensors import Spec, Tensor
-from . import blocks
+from .._base import dtypes, targets, validation
+from .._base.dtypes import Array, name_of
+from .._base.errors import DeviceLimitWarning, OpError, Rule
+from .._base.tensors import Spec, Tensor
+from .._fast import blocks
+from .._fast.selection import medians
 from .op import Attrs, Op
-from .selection import medians
 
 _FIRST_CHIPS = ("float16", "float32", "int8", "int16", "int32", "int64", "uint8")
 _LATER_CHIPS = ("float16", "bfloat16", *_FIRST_CHIPS[1:])

@@ -1,0 +1,1 @@
+"""Dtypes, tensors, targets, and the rules that every op shares."""

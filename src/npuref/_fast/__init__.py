@@ -1,0 +1,1 @@
+"""Speed, in pieces that know no op. The tests hold each op that uses them to its plain definition."""
