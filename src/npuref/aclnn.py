@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
 import numpy as np
 
-from ._base import validation
+from ._base import dtypes, targets, validation
 from ._base.dtypes import Array
 from ._base.errors import (
     ACLNN_ERR_PARAM_INVALID,
@@ -19,21 +20,26 @@ from ._base.errors import (
     OpError,
     Rule,
 )
-from ._base.targets import DEFAULT_CHIP
-from ._base.tensors import as_bytes, as_output, is_dense, require_present, share_memory
+from ._base.tensors import as_bytes, as_output, is_dense, require_present, round_up, share_memory
 from ._fast import blocks
-from ._ops.floor import FLOOR, FLOOR_
-from ._ops.gather_nd import GATHER_ND
-from ._ops.median_dim import MEDIAN_DIM
-from ._ops.op import Attrs, Op
-from ._ops.signbit import SIGNBIT
+from ._ops import BUILT_IN
+from ._ops.op import Op
+from ._ops.signature import Attrs
 
-__all__ = [
-    "ACLNN_ERR_PARAM_INVALID", "ACLNN_ERR_PARAM_NULLPTR", "ACLNN_SUCCESS", "aclCreateTensor",
-    "aclGetRecentErrMsg", "aclnnFloor", "aclnnFloorGetWorkspaceSize", "aclnnGatherNd",
-    "aclnnGatherNdGetWorkspaceSize", "aclnnInplaceFloor", "aclnnInplaceFloorGetWorkspaceSize",
-    "aclnnMedianDim", "aclnnMedianDimGetWorkspaceSize", "aclnnSignbit", "aclnnSignbitGetWorkspaceSize",
-]  # fmt: skip
+ACL_SUCCESS = ACLNN_SUCCESS
+
+_NUMBERS = dtypes.ACL_DATA_TYPES
+ACL_FLOAT16, ACL_BF16, ACL_FLOAT, ACL_DOUBLE = (_NUMBERS[name] for name in dtypes.FLOATS)
+ACL_INT8, ACL_INT16, ACL_INT32, ACL_INT64 = (_NUMBERS[name] for name in dtypes.SIGNED)
+ACL_UINT8, ACL_UINT16, ACL_UINT32, ACL_UINT64 = (_NUMBERS[name] for name in dtypes.UNSIGNED)
+ACL_BOOL = _NUMBERS["bool"]
+
+ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_ND = 0, 1, dtypes.ACL_FORMAT_ND
+ACL_FORMAT_NDHWC, ACL_FORMAT_NCDHW, ACL_FORMAT_NCL = 27, 30, 47
+# These only give names to the axes. The vendor's other formats move the data, and are not modelled.
+_PLAIN_FORMATS = (
+    ACL_FORMAT_ND, ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_NDHWC, ACL_FORMAT_NCDHW, ACL_FORMAT_NCL
+)  # fmt: skip
 
 _ALIGNMENT = 512
 _unread = threading.local()
@@ -54,69 +60,72 @@ class Executor:
 PhaseOne = tuple[int, Optional[Executor], int]
 
 
-def aclnnFloorGetWorkspaceSize(self: Any, out: Any, *, target: str | None = DEFAULT_CHIP) -> PhaseOne:
-    return _plan(FLOOR, [self], [], [out], target)
+def _entry_points(name: str) -> tuple[Callable[..., PhaseOne], Callable[..., int]]:
+    """An op's two functions. The first takes the arguments of its C header, and `target=`."""
+    op, kinds = BUILT_IN[name], inspect.Parameter
+    header = [kinds(each.c_name, kinds.POSITIONAL_OR_KEYWORD) for each in op.signature.header]
+    signature = inspect.Signature([*header, kinds("target", kinds.KEYWORD_ONLY, default=targets.DEFAULT_CHIP)])
+
+    def phase_one(*args: Any, **keywords: Any) -> PhaseOne:
+        given = signature.bind(*args, **keywords).arguments
+        by_name = {each.name: given[each.c_name] for each in op.signature.header}
+        return _plan(op, by_name, given.get("target", targets.DEFAULT_CHIP))
+
+    def phase_two(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
+        return _launch(op, workspace, workspaceSize, executor)
+
+    vars(phase_one)["__signature__"] = signature
+    phase_one.__name__ = phase_one.__qualname__ = f"{op.api}GetWorkspaceSize"
+    phase_two.__name__ = phase_two.__qualname__ = op.api
+    return phase_one, phase_two
 
 
-def aclnnFloor(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
-    return _launch(FLOOR, workspace, workspaceSize, executor)
-
-
-def aclnnInplaceFloorGetWorkspaceSize(selfRef: Any, *, target: str | None = DEFAULT_CHIP) -> PhaseOne:
-    return _plan(FLOOR_, [selfRef], [], [selfRef], target)
-
-
-def aclnnInplaceFloor(
-    workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None
-) -> int:
-    return _launch(FLOOR_, workspace, workspaceSize, executor)
-
-
-def aclnnSignbitGetWorkspaceSize(self: Any, out: Any, *, target: str | None = DEFAULT_CHIP) -> PhaseOne:
-    return _plan(SIGNBIT, [self], [], [out], target)
-
-
-def aclnnSignbit(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
-    return _launch(SIGNBIT, workspace, workspaceSize, executor)
-
-
-def aclnnMedianDimGetWorkspaceSize(
-    self: Any, dim: int, keepDim: bool, valuesOut: Any, indicesOut: Any, *, target: str | None = DEFAULT_CHIP
-) -> PhaseOne:
-    return _plan(MEDIAN_DIM, [self], [dim, keepDim], [valuesOut, indicesOut], target)
-
-
-def aclnnMedianDim(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
-    return _launch(MEDIAN_DIM, workspace, workspaceSize, executor)
-
-
-def aclnnGatherNdGetWorkspaceSize(
-    self: Any, indices: Any, negativeIndexSupport: bool, out: Any, *, target: str | None = DEFAULT_CHIP
-) -> PhaseOne:
-    return _plan(GATHER_ND, [self, indices], [negativeIndexSupport], [out], target)
-
-
-def aclnnGatherNd(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
-    return _launch(GATHER_ND, workspace, workspaceSize, executor)
+aclnnFloorGetWorkspaceSize, aclnnFloor = _entry_points("floor")
+aclnnInplaceFloorGetWorkspaceSize, aclnnInplaceFloor = _entry_points("floor_")
+aclnnSignbitGetWorkspaceSize, aclnnSignbit = _entry_points("signbit")
+aclnnMedianDimGetWorkspaceSize, aclnnMedianDim = _entry_points("median_dim")
+aclnnGatherNdGetWorkspaceSize, aclnnGatherNd = _entry_points("gather_nd")
 
 
 def aclGetRecentErrMsg() -> str | None:
-    """This thread's unread error messages, one a line, or None. Reading clears them."""
-    return "\n".join(vars(_unread).pop("messages", ())) or None
+    """This thread's unread error messages, newest first and one a line, or None. Reading clears them."""
+    return "\n".join(reversed(vars(_unread).pop("messages", ()))) or None
 
 
 def aclCreateTensor(
-    view_dims: Sequence[int], data_type: Any, strides: Sequence[int] | None, offset: int, storage: Any
+    view_dims: Sequence[int],
+    data_type: Any,
+    strides: Sequence[int] | None,
+    offset: int,
+    *rest: Any,
+    storage: Any = None,
+    format: int = ACL_FORMAT_ND,
+    storage_dims: Sequence[int] | None = None,
 ) -> Array | None:
     """A view of the bytes of `storage`. Strides (None for dense) and the offset count elements.
 
+    After the offset comes `storage` alone, or `format, storage_dims, storage` as in C.
     A bad argument gives None, as it gives a null pointer in C, and leaves a message.
     """
+    name = "aclCreateTensor"
     try:
-        return validation.checked_view("aclCreateTensor", view_dims, data_type, strides, offset, storage)
+        if len(rest) == 3:
+            format, storage_dims, storage = rest
+        elif len(rest) == 1:
+            (storage,) = rest
+        elif rest:
+            raise OpError(name, Rule.ARGUMENT, "offset is followed by storage, or format, storage_dims, storage")
+        if not validation.is_integer(format) or format not in _PLAIN_FORMATS:
+            raise OpError(name, Rule.ARGUMENT, f"format={format!r} is not modelled; use ACL_FORMAT_ND")
+        return validation.checked_view(name, view_dims, data_type, strides, offset, storage, storage_dims)
     except OpError as error:
         _record(error)
         return None
+
+
+def aclDestroyTensor(tensor: Any) -> int:
+    """Does nothing, since Python frees a view. As in C, None is allowed and the storage stays."""
+    return ACL_SUCCESS
 
 
 def _record(error: OpError) -> int:
@@ -124,20 +133,21 @@ def _record(error: OpError) -> int:
     return error.status
 
 
-def _plan(op: Op, inputs: list[Any], values: list[Any], outputs: list[Any], target: Any) -> PhaseOne:
-    attrs = op.with_defaults(dict(zip(op.attributes, values)))
+def _plan(op: Op, given: Attrs, target: Any) -> PhaseOne:
+    signature = op.signature
+    attrs = op.with_defaults({name: given[name] for name in signature.attributes})
     try:
-        for name, tensor in zip(op.inputs + op.outputs, inputs + outputs):
-            require_present(op.name, name, tensor)
-        inputs = op.as_inputs(inputs)
-        outputs = [as_output(op.name, name, tensor) for name, tensor in zip(op.outputs, outputs)]
-        op.validate(inputs, outputs, attrs, target)
+        for name in signature.tensors:
+            require_present(op.name, name, given[name])
+        inputs = op.as_inputs([given[name] for name in signature.inputs])
+        outputs = [as_output(op.name, name, given[name]) for name in signature.outputs]
+        op.validate(inputs, outputs, attrs, targets.resolve(op.name, target))
     except OpError as error:
         return 0, None, _record(error)
     # Views of our own, so that reshaping a tensor between the phases cannot undo the validation.
     tensors = [tensor.view() for tensor in inputs + outputs]
     idle = any(x.size == 0 for x in inputs)
-    room = [0 if idle or is_dense(x) else -(-x.nbytes // _ALIGNMENT) * _ALIGNMENT for x in tensors]
+    room = [0 if idle or is_dense(x) else round_up(x.nbytes, _ALIGNMENT) for x in tensors]
     return sum(room), Executor(op, tensors, room, attrs), ACLNN_SUCCESS
 
 
@@ -149,7 +159,7 @@ def _launch(op: Op, workspace: Any, size: Any, executor: Executor | None) -> int
         staged = _stage(executor, workspace, size)
         if not executor.used.acquire(blocking=False):
             raise OpError(op.name, Rule.EXECUTOR, "executor has already run, and runs only once")
-        count = len(op.inputs)
+        count = len(op.signature.inputs)
         for tensor, copy in zip(executor.tensors[:count], staged):
             if copy is not tensor:
                 blocks.copy(tensor, copy)
@@ -179,3 +189,7 @@ def _stage(executor: Executor, workspace: Any, size: Any) -> list[Array]:
         staged.append(np.ndarray(tensor.shape, tensor.dtype, space, start) if room else tensor)
         start += room
     return staged
+
+
+__all__ = ["ACLNN_ERR_PARAM_INVALID", "ACLNN_ERR_PARAM_NULLPTR", "ACLNN_SUCCESS"]
+__all__ += [name for name in dir() if name.startswith(("acl", "ACL_"))]

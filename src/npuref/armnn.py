@@ -12,7 +12,7 @@ from ._base import validation
 from ._base.dtypes import Array
 from ._base.errors import OpError, Rule
 from ._base.tensors import as_array
-from ._ops.gather_nd import GATHER_ND, admit, gather_nd
+from ._ops.gather_nd import gather_nd
 
 _INT32 = np.iinfo(np.int32)
 
@@ -39,18 +39,18 @@ def gather_nd_stages(params: Any, indices: Any, checked: bool = True) -> GatherN
     The workload checks no coordinate, wraps in int32, and writes zeros for a flat index outside [0, K).
     That is refused unless `checked` is false.
     """
-    op, attrs = GATHER_ND.name, GATHER_ND.with_defaults({})
+    op, attrs = gather_nd.name, gather_nd.with_defaults({})
     params, tuples = as_array(op, "params", params), as_array(op, "indices", indices)
     if isinstance(indices, (list, tuple)) and tuples.dtype.kind == "i":
         narrow = tuples.astype(np.int32)  # a list has no dtype of its own to refuse
         tuples = narrow if np.array_equal(narrow, tuples) else tuples
     validation.require_flag(op, "checked", checked)
-    (result,) = GATHER_ND.infer(op, (params, tuples), attrs, "ArmNN")
+    (result,) = gather_nd.specs((params, tuples), attrs, "ArmNN")
 
     ND = tuples.shape[-1]
     W, K, C = math.prod(tuples.shape[:-1]), math.prod(params.shape[:ND]), math.prod(params.shape[ND:])
     if checked:
-        admit((params, tuples), attrs)
+        gather_nd.check_data(gather_nd, (params, tuples), attrs)
         if _INT32.max + 1 < K:
             detail = f"params of shape {params.shape} has {K} slices, but int32 reaches only {_INT32.max + 1}"
             raise OpError(op, Rule.INDEX, detail)

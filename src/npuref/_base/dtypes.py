@@ -21,10 +21,12 @@ ALL = (*NUMBERS, "bool")
 
 MANTISSA_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 
+#: The vendor's aclDataType numbers. Only invalid calls have the last.
 ACL_DATA_TYPES = {
-    0: "float32", 1: "float16", 2: "int8", 3: "int32", 4: "uint8", 6: "int16", 7: "uint16",
-    8: "uint32", 9: "int64", 10: "uint64", 11: "float64", 12: "bool", 27: "bfloat16",
+    "float32": 0, "float16": 1, "int8": 2, "int32": 3, "uint8": 4, "int16": 6, "uint16": 7, "uint32": 8,
+    "int64": 9, "uint64": 10, "float64": 11, "bool": 12, "bfloat16": 27, "complex64": 16,
 }  # fmt: skip
+ACL_FORMAT_ND = 2
 
 _SPELLINGS = {
     **{name: name for name in ALL},
@@ -95,6 +97,11 @@ def infinity_bits(dtype: DType) -> int:
     return sign_mask(dtype) - smallest_normal_bits(dtype)
 
 
+def quiet_bit(dtype: DType) -> int:
+    """A NaN without this bit is a signalling one."""
+    return smallest_normal_bits(dtype) >> 1
+
+
 def magnitude(x: Array) -> Array:
     """The bits of a float without its sign, which order as its absolute value does."""
     return np.asarray(signed_bits(x) & (sign_mask(x.dtype) - 1))
@@ -105,6 +112,18 @@ def is_nan(x: Array) -> Array:
     if not is_float(x.dtype):
         return np.zeros(x.shape, bool)
     return np.asarray(magnitude(x) > infinity_bits(x.dtype))
+
+
+def differs(expected: Array, actual: Array, *, any_nan: bool = False, any_zero: bool = False) -> Array:
+    """Where the bits differ, except between two NaNs or two zeros if those count as the same."""
+    wrong = np.asarray(bits(expected) != bits(actual))
+    if (any_nan or any_zero) and is_float(expected.dtype) and wrong.any():
+        left, right = magnitude(expected), magnitude(actual)
+        if any_nan:
+            wrong &= np.minimum(left, right) <= infinity_bits(expected.dtype)
+        if any_zero:
+            wrong &= (left | right) != 0
+    return wrong
 
 
 def order_keys(x: Array) -> tuple[Array, Array | None]:

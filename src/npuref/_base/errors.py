@@ -1,4 +1,4 @@
-"""The named rules, and the error that breaking one raises."""
+"""The named rules, and the errors that npuref raises."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class Rule(str, Enum):
     VIEW = "view-bounds"
     WORKSPACE = "workspace"
     EXECUTOR = "executor"
+    DEFINITION = "definition"
 
 
 #: The vendor's ops answer these with success, and write nothing.
@@ -50,6 +51,17 @@ class OpError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.op}: {self.detail} [{self.rule}]"
+
+
+class SetupError(Exception):
+    """The kernel cannot be reached, so there is no verdict on it."""
+
+
+class FileError(Exception):
+    """A file that is missing, or does not hold what it should."""
+
+    def __init__(self, place: object, cause: str) -> None:
+        super().__init__(f"{place}: {cause}")
 
 
 class DeviceLimitWarning(UserWarning):

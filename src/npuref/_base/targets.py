@@ -24,6 +24,19 @@ _SPELLINGS = {
 TARGETS = tuple(_SPELLINGS)
 ASCEND = frozenset(TARGETS) - {"ArmNN"}
 
+#: The words of `without` for what a chip's vendor rules out. The first two chips only saturate: they turn
+#: an infinity into the largest value and a NaN into 0. Arm's Compute Library clears a shape that holds a 0.
+RULED_OUT: Mapping[str | None, tuple[str, ...]] = {
+    "Ascend310P": ("nan", "inf"),
+    "Ascend910": ("nan", "inf"),
+    "ArmNN": ("empty", "scalar", "negative-indices"),
+}
+MAX_RANK = 8
+
+
+def highest_rank(target: str | None) -> int:
+    return 5 if target == "ArmNN" else MAX_RANK
+
 
 def resolve(op: str, target: object) -> str | None:
     """The name in TARGETS for any spelling of a target."""

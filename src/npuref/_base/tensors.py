@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Union
@@ -43,6 +43,20 @@ def shape_text(shape: Shape) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
+def parse_shape(text: str) -> Shape:
+    inner = text.strip().lower().strip("()[]").rstrip(",")
+    if inner == "scalar" or text.strip() in ("()", "[]"):
+        return ()
+    lengths = [length.strip() for length in re.split("[x,]", inner)]
+    if not all(length.isdecimal() for length in lengths):
+        raise ValueError(f"{text!r} is not a shape such as 8x2048, 8,2048 or scalar")
+    return tuple(map(int, lengths))
+
+
+def round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
 #: What validation takes. It reads no data, so a Spec will do.
 Tensor = Union[Array, Spec]
 
@@ -75,9 +89,9 @@ def as_array(op: str, name: str, value: Any) -> Array:
 
 
 def _from_list(value: Any) -> Array:
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # numpy 1.23 only warns about a ragged list
-        array = np.asarray(value)
+    array = np.asarray(value)
+    if array.dtype == object and any(isinstance(item, (list, tuple, np.ndarray)) for item in array.flat):
+        raise ValueError("its rows differ in length")  # numpy 1.23 only warns about this
     rounded = array.dtype == np.float64 and (array >= 2.0**63).any()
     if rounded and all(isinstance(item, (int, np.integer)) for item in np.array(value, object).flat):
         raise ValueError("numpy would round its integers past int64 to floats; pass a uint64 array")
@@ -119,6 +133,16 @@ def is_dense(tensor: Tensor) -> bool:
 def span(shape: Shape, strides: Sequence[int]) -> int:
     """The elements of storage from a view's first to its last. Strides count elements, from 0 up."""
     return 0 if 0 in shape else 1 + sum((length - 1) * stride for length, stride in zip(shape, strides))
+
+
+def as_rows(x: Array, dim: int, keepdim: bool = False) -> Array:
+    """A view of `x` that has the shape of a reduction's results, and then the reduced axis."""
+    if x.ndim == 0:
+        return x[None]
+    axis = int(dim) % x.ndim
+    if keepdim:
+        return x[..., None].swapaxes(axis, -1)
+    return x.transpose((*range(axis), *range(axis + 1, x.ndim), axis))
 
 
 def memory_order(x: Array) -> list[int]:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from . import dtypes
-from .dtypes import Array, Shape, name_of
+from .dtypes import Array, DType, Shape, name_of
 from .errors import OpError, Rule
-from .targets import Support
+from .targets import MAX_RANK, Support
 from .tensors import Spec, Tensor, as_bytes, overlaps_itself, span
-
-MAX_RANK = 8
 
 
 def supported_dtypes(op: str, support: Support, target: str | None) -> tuple[str, ...]:
@@ -23,6 +21,17 @@ def supported_dtypes(op: str, support: Support, target: str | None) -> tuple[str
         others = ", ".join(filter(None, support))
         raise OpError(op, Rule.TARGET_SUPPORT, f"target={target!r} lacks this op; it runs on {others}")
     return support[target]
+
+
+def parse_dtype(op: str, spelling: Any) -> DType:
+    try:
+        return dtypes.parse(spelling)
+    except ValueError as error:
+        raise OpError(op, Rule.DTYPE, str(error)) from None
+
+
+def one_or_many(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def require_dtype(
@@ -62,6 +71,12 @@ def require_flag(op: str, name: str, value: object) -> None:
         raise OpError(op, Rule.ARGUMENT, f"{name}={value!r} is not True or False")
 
 
+def require_count(op: str, name: str, value: Any, lowest: int = 1) -> int:
+    if not is_integer(value) or value < lowest:
+        raise OpError(op, Rule.ARGUMENT, f"{name}={value!r} is not a whole number from {lowest} up")
+    return int(value)
+
+
 def require_choice(op: str, name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise OpError(op, Rule.ARGUMENT, f"{name}={value!r} is not one of {', '.join(choices)}")
@@ -92,15 +107,20 @@ def require_writable(op: str, name: str, out: Array) -> None:
         raise OpError(op, Rule.WRITABLE, f"{name} is read-only, but must be writable")
 
 
-def checked_view(op: str, shape: Any, data_type: Any, strides: Any, offset: Any, storage: Any) -> Array:
+def checked_view(op: str, shape: Any, data_type: Any, strides: Any, offset: Any, storage: Any, storage_dims: Any) -> Array:
     """A view of `storage`, which must hold all of it. Strides and the offset count elements."""
     data = as_bytes(op, "storage", storage)
+    by_number = {number: name for name, number in dtypes.ACL_DATA_TYPES.items()}
     try:
-        dtype = dtypes.parse(
-            dtypes.ACL_DATA_TYPES.get(data_type, data_type) if is_integer(data_type) else data_type
-        )
+        dtype = dtypes.parse(by_number.get(data_type, data_type) if is_integer(data_type) else data_type)
     except ValueError as error:
         raise OpError(op, Rule.DTYPE, f"data_type {error}, nor its aclDataType number") from None
+    if storage_dims is not None:
+        declared = math.prod(_counts(op, "storage_dims", storage_dims)) * dtype.itemsize
+        if declared > data.size:
+            detail = f"storage_dims={storage_dims} needs {declared} bytes, but storage has {data.size}"
+            raise OpError(op, Rule.VIEW, detail)
+        data = data[:declared]
     shape = _counts(op, "view_dims", shape)
     (offset,) = _counts(op, "offset", [offset])
     strides = None if strides is None else _counts(op, "strides", strides)

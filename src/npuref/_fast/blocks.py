@@ -7,6 +7,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -27,9 +28,15 @@ Result = TypeVar("Result")
 
 _worker = threading.local()
 
-# glibc returns freed memory to the system until it has seen a larger allocation freed. Without this one,
-# which is never touched, each block's temporaries would be faulted in afresh, at twice the total time.
-np.empty(8 * BLOCK_BYTES, np.uint8)
+
+@cache
+def keep_temporaries_in_the_heap() -> None:
+    """glibc returns freed memory to the system until it has seen a larger allocation freed.
+
+    Without this one, which is never touched, each block's temporaries are faulted in afresh, and the whole
+    takes twice as long.
+    """
+    np.empty(8 * BLOCK_BYTES, np.uint8)
 
 
 def thread_count() -> int:
@@ -111,6 +118,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """
     if len(items) < 2 or getattr(_worker, "busy", False):
         return [work(item) for item in items]
+    keep_temporaries_in_the_heap()
     count = min(len(items), thread_count())
     results: list[list[Result]] = [[] for _ in range(count)]
     errors: list[BaseException] = []
@@ -127,14 +135,16 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         finally:
             _worker.busy = False
 
-    threads = [threading.Thread(target=run, args=(share,)) for share in range(1, count)]
-    for thread in threads:
-        thread.start()
-    run(0)
+    threads = []
     try:
+        for share in range(1, count):
+            thread = threading.Thread(target=run, args=(share,))
+            thread.start()
+            threads.append(thread)
+        run(0)
         for thread in threads:
             thread.join()
-    except BaseException as error:  # Ctrl-C: no thread may go on writing once the call has ended
+    except BaseException as error:  # Ctrl-C, or no more threads: none may go on writing after the call
         errors.append(error)
         for thread in threads:
             thread.join()

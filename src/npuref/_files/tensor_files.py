@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,15 +16,9 @@ import numpy as np
 
 from .._base import dtypes
 from .._base.dtypes import Array, DType, Shape, name_of
-from .._base.tensors import Spec, shape_text
+from .._base.errors import FileError
+from .._base.tensors import Spec, parse_shape, shape_text
 from .._ops.op import Op
-
-
-class FileError(Exception):
-    """A file that is missing, or does not hold what it should."""
-
-    def __init__(self, place: object, cause: str) -> None:
-        super().__init__(f"{place}: {cause}")
 
 
 class TensorFile(NamedTuple):
@@ -50,16 +43,6 @@ def _split(text: str) -> tuple[Path, DType | None, Shape | None]:
 
 def _is_npy(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
-
-
-def parse_shape(text: str) -> Shape:
-    inner = text.strip().lower().strip("()[]").rstrip(",")
-    if inner == "scalar" or text.strip() in ("()", "[]"):
-        return ()
-    lengths = [length.strip() for length in re.split("[x,]", inner)]
-    if not all(length.isdecimal() for length in lengths):
-        raise ValueError(f"{text!r} is not a shape such as 8x2048, 8,2048 or scalar")
-    return tuple(map(int, lengths))
 
 
 def read_input(text: str) -> tuple[Path, Array]:
@@ -117,7 +100,7 @@ def _npy_header(path: Path) -> tuple[DType, Shape, bool, int]:
             first = np.lib.format.read_magic(stream) == (1, 0)
             reader = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
             shape, fortran, dtype = reader(stream)
-        except (ValueError, SyntaxError, TypeError, TokenError) as error:
+        except (ValueError, SyntaxError, TypeError, LookupError, RecursionError, TokenError) as error:
             raise FileError(path, f"this is not a valid .npy file: {error}") from None
         if dtype == np.dtype("V2"):  # how np.save stores it
             dtype = dtypes.parse("bfloat16")

@@ -1,24 +1,28 @@
-"""The ops, one module each."""
+"""The built-in ops, one module each."""
 
 from __future__ import annotations
 
 from .._base.validation import require_choice
-from .floor import FLOOR, FLOOR_
-from .gather_nd import GATHER_ND
-from .median_dim import MEDIAN_DIM
-from .op import Op, plain_name
-from .signbit import SIGNBIT
+from . import floor, gather_nd, median_dim, signbit
+from .op import Op
+from .signature import plain_name
 
-OPS = {op.name: op for op in (FLOOR, FLOOR_, SIGNBIT, MEDIAN_DIM, GATHER_ND)}
-
-
-def find_op(name: str) -> Op:
-    require_choice("npuref", "op", name, list(OPS))
-    return OPS[name]
+BUILT_IN = {
+    op.name: op
+    for op in (floor.floor, floor.floor_, signbit.signbit, median_dim.median_dim, gather_nd.gather_nd)
+}
 
 
-def op_spelled(spelling: str) -> Op | None:
-    """The op for its own name, its kernel's or its API's, as in gather_nd, GatherNd or aclnnGatherNd."""
+def find_op(op: str | Op) -> Op:
+    if isinstance(op, Op):
+        return op
+    require_choice("npuref", "op", op, list(BUILT_IN))
+    return BUILT_IN[op]
+
+
+def is_spelled(op: Op, spelling: str) -> bool:
+    """Whether this is the op's own name, its kernel's or its API's: gather_nd, GatherNd or aclnnGatherNd."""
+    if spelling.strip().lower() == op.name.lower():
+        return True
     key = plain_name(spelling).removeprefix("aclnn")
-    by_api = (op for op in OPS.values() if plain_name(op.api) == f"aclnn{key}")
-    return OPS.get(spelling.strip().lower()) or next(by_api, None)
+    return not spelling.strip().endswith("_") and key == plain_name(op.api).removeprefix("aclnn")

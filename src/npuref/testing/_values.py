@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 
 import numpy as np
 
 from .._base import dtypes
 from .._base.dtypes import Array, DType, Shape, bits, name_of, order_keys
-from .stream import Stream
+from .._fast import blocks
+from ._stream import Stream
+
+#: The kinds of value that a kernel may go without.
+WORDS = ("nan", "negative-nan", "signalling-nan", "inf", "subnormal", "negative-zero")
+#: A larger tensor repeats this many values: a prime, so that no misplaced tile lines up.
+POOL = 1_048_583
+#: The full level has every float32 pattern, in 256 parts of this many.
+FLOAT32_PART = 1 << 24
 
 # Where float16, bfloat16 and float32 overflow, turn subnormal and vanish.
 _RANGE_ENDS = (-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, 126, 127, 128)
@@ -27,7 +36,7 @@ def _float_fields(dtype: DType) -> tuple[int, int]:
 
 @cache
 def specials(dtype: DType) -> Array:
-    """A few values that are often handled wrongly, the most telling first."""
+    """A few values that are often handled wrongly, the most often first."""
     sign = dtypes.sign_mask(dtype)
     if dtype.kind == "b":
         return np.array([True, False])
@@ -67,9 +76,9 @@ def _float_edges(dtype: DType) -> list[int]:
     width, bias = _float_fields(dtype)
     top = 2 * bias + 1
     edges = [exponent << width for exponent in range(top + 1)]
-    telling = [0, top, *(bias + power for power in (*range(-2, width + 3), 30, 31, 32, 62, 63, 64))]
-    telling += [bias + power for power in _RANGE_ENDS if 0 < bias + power < top]
-    edges += [(exponent << width) + mantissa for exponent in telling for mantissa in _runs(width)]
+    exponents = [0, top, *(bias + power for power in (*range(-2, width + 3), 30, 31, 32, 62, 63, 64))]
+    exponents += [bias + power for power in _RANGE_ENDS if 0 < bias + power < top]
+    edges += [(exponent << width) + mantissa for exponent in exponents for mantissa in _runs(width)]
     halves_and_tens = [half / 2 for half in range(1, 600)] + [float(10**power) for power in range(3, 20)]
     edges += bits(np.array(halves_and_tens, dtype)).tolist()
     return edges + [edge + dtypes.sign_mask(dtype) for edge in edges]
@@ -83,7 +92,7 @@ def _integer_edges(dtype: DType) -> list[int]:
 
 
 @cache
-def ladder(dtype: DType) -> Array:
+def ascending(dtype: DType) -> Array:
     """The landmarks in ascending order, without NaNs, and with +0 for both zeros."""
     marks = landmarks(dtype)
     marks = marks[~dtypes.is_nan(marks)]
@@ -96,16 +105,78 @@ def nans(stream: Stream, dtype: DType, shape: Shape) -> Array:
 
 
 def fractions(stream: Stream, dtype: DType, shape: Shape) -> Array:
-    """Values of either sign that floor changes, and not to zero. For an integer type, any values."""
+    """Values of either sign that rounding changes, and not to zero. For an integer type, any values."""
     drawn = stream.patterns(dtype, shape)
     if not dtypes.is_float(dtype):
         return drawn
     width, bias = _float_fields(dtype)
-    unsigned = dtypes.unsigned(dtype).type
-    # The upper half of the exponents that leave a fraction, so that neighbours seldom share a floor.
-    exponents = (bias + width - 1 - stream.below(width // 2, shape)).astype(unsigned)
-    sign_and_mantissa = bits(drawn) & unsigned(dtypes.sign_mask(dtype) + (1 << width) - 1)
-    return np.asarray(sign_and_mantissa | exponents << unsigned(width) | unsigned(1)).view(dtype)
+    unsigned, pattern = dtypes.unsigned(dtype).type, bits(drawn)
+    # The highest exponents that leave a fraction, so that neighbours seldom round to the same number.
+    exponents = 1 << (width // 2).bit_length() - 1
+    pattern &= unsigned(dtypes.sign_mask(dtype) + (exponents << width) - 1)
+    pattern += unsigned((bias + width - exponents) << width)
+    pattern |= unsigned(1)
+    return drawn
+
+
+def crowded(stream: Stream, dtype: DType, count: int, length: int) -> Array:
+    """Rows whose values differ only in their lowest bits, and so fall in one bucket of any histogram."""
+    if dtype.kind == "b":
+        return stream.patterns(dtype, (count, length))
+    unsigned = dtypes.unsigned(dtype)
+    free_bits = np.array([2, 4, 3 * dtype.itemsize, 4 * dtype.itemsize - 1])
+    masks = ((1 << stream.pick(free_bits, (count, 1))) - 1).astype(unsigned)
+    centres = bits(fractions(stream, dtype, (count, 1)))
+    return np.asarray(centres ^ stream.patterns(unsigned, (count, length)) & masks).view(dtype)
+
+
+def sprinkle(stream: Stream, x: Array, hard: Array, one_in: int) -> None:
+    """Put values from `hard` at random places of a flat tensor."""
+    places = np.flatnonzero(stream.chance(one_in, x.shape))
+    bits(x)[places] = stream.pick(bits(hard), places.shape)
+
+
+def mixed(stream: Stream, dtype: DType, count: int) -> Array:
+    """Mostly values that show a skipped or misplaced element, among hard ones."""
+    pool = fractions(stream, dtype, (min(count, POOL),))
+    for hard in (landmarks(dtype), specials(dtype)):
+        sprinkle(stream, pool, hard, 12)
+    x = repeated(pool, count)
+    for end in (x[:1], x[-1:]):
+        end[...] = with_sign(fractions(stream, dtype, end.shape), negative=True)
+    return x
+
+
+def without(x: Array, words: Collection[str]) -> Array:
+    """`x` with each kind of value in `words` replaced by the nearest other. The order of numbers stays."""
+    if not dtypes.is_float(x.dtype) or not any(word in words for word in WORDS):
+        return x
+    x = np.array(x, order="C")
+    flat = x.reshape(-1)
+    blocks.each(lambda block: _replace(flat[block], words), blocks.split(flat.shape, blocks.capacity(8)))
+    return x
+
+
+def _replace(x: Array, words: Collection[str]) -> None:
+    number, pattern, size = dtypes.unsigned(x.dtype).type, bits(x), dtypes.magnitude(x)
+    sign, infinity = number(dtypes.sign_mask(x.dtype)), dtypes.infinity_bits(x.dtype)
+    smallest = dtypes.smallest_normal_bits(x.dtype)
+
+    def set_magnitude(where: Array, magnitude: int) -> None:
+        pattern[where] = pattern[where] & sign | number(magnitude)
+
+    if "signalling-nan" in words:
+        pattern[size > infinity] |= number(dtypes.quiet_bit(x.dtype))
+    if "negative-nan" in words:
+        pattern[size > infinity] &= ~sign
+    if "nan" in words:
+        set_magnitude(size > infinity, infinity - 2)
+    if "inf" in words:
+        set_magnitude(size == infinity, infinity - 1)
+    if "subnormal" in words:
+        set_magnitude((size > 0) & (size < smallest), smallest)
+    if "negative-zero" in words:
+        pattern[size == 0] = 0
 
 
 def with_sign(x: Array, negative: bool) -> Array:
@@ -115,8 +186,10 @@ def with_sign(x: Array, negative: bool) -> Array:
     return np.asarray(bits(x) | sign if negative else bits(x) & ~sign).view(x.dtype)
 
 
-def every_float32(piece: int, size: int) -> Array:
-    return (np.arange(size, dtype=np.uint32) + np.uint32(piece * size)).view(np.float32)
+def float32_part(name: str) -> Array:
+    """The patterns of one of the parts all000 to all255."""
+    first = int(name.removeprefix("all")) * FLOAT32_PART
+    return (np.arange(FLOAT32_PART, dtype=np.uint32) + np.uint32(first)).view(np.float32)
 
 
 def repeated(pool: Array, count: int) -> Array:

@@ -6,10 +6,12 @@ import numpy as np
 
 from ..._base import dtypes
 from ..._base.dtypes import Array, DType, bits, order_keys
-from .. import values
-from ..stream import Stream
+from .. import _values as values
+from .._stream import Stream
 
 _POOL = 1 << 17  # a larger tensor repeats about this many elements
+
+_LONGEST_SHUFFLED = 1 << 19
 
 
 def rows(kind: str, stream: Stream, dtype: DType, count: int, length: int) -> Array:
@@ -19,17 +21,42 @@ def rows(kind: str, stream: Stream, dtype: DType, count: int, length: int) -> Ar
     if kind == "landmarks":
         return _landmarks(stream, dtype, count, length)
     distinct = min(count, max(9, _POOL // length | 1))  # odd, so that no misplaced tile lines up
-    ladder = values.ladder(dtype)
+    ordered = values.ascending(dtype)
+    if kind == "crowded":
+        table = values.crowded(stream, dtype, distinct, length)
+        if length > 8:  # two far values, for a histogram that spans the row's own range
+            bits(table)[::2, [1, -2]] = bits(ordered)[[1, -2]]
+        return values.repeated(table, count)
+    if kind == "mixed" and length > _LONGEST_SHUFFLED:
+        return values.repeated(_long_rows(stream, ordered, distinct, length), count)
     if kind == "binary":
         # A sorting network that handles every row of two values handles every row.
-        low = stream.below(len(ladder) - 1, (distinct, 1))
-        steps = low + (np.arange(distinct)[:, None] >> np.arange(length) & 1)
+        low = stream.below(len(ordered) - 1, (distinct, 1))
+        steps = low + (np.arange(distinct)[:, None] >> np.arange(length) % 32 & 1)
     else:
-        steps = _steps(kind, stream, ladder, distinct, length)
-    table = _flip_zeros(stream, ladder[steps])
+        steps = _steps(kind, stream, ordered, distinct, length)
+    table = _flip_zeros(stream, ordered[steps])
     if kind == "nan" and dtypes.is_float(dtype):
         _plant_nans(stream, table)
     return values.repeated(table, count)
+
+
+def _long_rows(stream: Stream, ordered: Array, count: int, length: int) -> Array:
+    """Each row holds its median once, near its end. The rest repeats, and is half lower and half higher."""
+    table = np.empty((count, length), ordered.dtype)
+    quarter, period = len(ordered) // 4, 2 * 50_021
+    for number, row in enumerate(table):
+        centre = quarter + stream.below(2 * quarter, (1, 1))
+        whole = (length - 1) // period * period
+        pool, rest = (
+            ordered[_around(stream, centre, quarter, 0, size, len(ordered))[0]]
+            for size in (period + 1, length - whole)
+        )
+        bits(row)[:whole].reshape(-1, period)[...] = bits(pool)[bits(pool) != bits(ordered)[centre[0]]]
+        here, there = int((bits(rest) == bits(ordered)[centre[0]]).argmax()), max(len(rest) - 1 - number, 0)
+        rest[[here, there]] = rest[[there, here]]
+        row[whole:] = rest
+    return table
 
 
 def landmark_rows(dtype: DType) -> int:
@@ -38,31 +65,33 @@ def landmark_rows(dtype: DType) -> int:
 
 def _landmarks(stream: Stream, dtype: DType, count: int, length: int) -> Array:
     """Each landmark between its nearest neighbours, each NaN in a row of its own, and some of everything."""
-    ladder, marks = values.ladder(dtype), values.landmarks(dtype)
-    centres = np.arange(len(ladder))[:, None]
-    between = ladder[_around(stream, centres, 2, 0, length, len(ladder))]
+    ordered, marks = values.ascending(dtype), values.landmarks(dtype)
     nans = marks[dtypes.is_nan(marks)]
+    # With too few rows for them all, each case takes another share.
+    nans = nans[stream.orders(nans.shape)][: count * len(nans) // len(marks)]
+    centres = stream.orders(ordered.shape)[: count - len(nans), None]
+    between = ordered[_around(stream, centres, 2, 0, length, len(ordered))]
     spoilt = rows("mixed", stream, dtype, len(nans), length)
     spoilt[np.arange(len(nans)), stream.below(length, nans.shape)] = nans
     rest = rows("nan", stream, dtype, count - len(between) - len(spoilt), length)
     return np.concatenate([_flip_zeros(stream, between), spoilt, rest])
 
 
-def _steps(kind: str, stream: Stream, ladder: Array, count: int, length: int) -> Array:
-    """Rows of positions on the ladder."""
-    top, column = len(ladder) - 1, (count, 1)
+def _steps(kind: str, stream: Stream, ordered: Array, count: int, length: int) -> Array:
+    """Rows of positions in `ordered`."""
+    top, column = len(ordered) - 1, (count, 1)
     centres = 1 + stream.below(top - 1, column)
     spreads = stream.pick(np.array([2, 40, top, top]), column)
     spreads[6::16] = 2
     # Most rows hold their median once, so that one element dropped, doubled or misread changes the answer.
     ties = stream.pick(np.array([0, 0, 0, 1, 2, length // 3]), column)
     ties[:3] = 0
-    zero = int(np.searchsorted(order_keys(ladder)[0], 0))
+    zero = int(np.searchsorted(order_keys(ordered)[0], 0))
     # Padding with zeros shows on rows that lie wholly to one side of zero.
     for row, (low, high) in {1: (0, zero), 2: (zero, top)}.items():
         if row < count and low < high:
             centres[row], spreads[row] = (low + high) // 2, (high - low) // 2 - 1
-    # The ends of the ladder tie with a kernel's sentinel.
+    # The lowest and highest values tie with a kernel's sentinel.
     for row, centre in {3: top, 4: 0, 5: zero}.items():
         centres[row::16], ties[row::16] = centre, length // 4 + 1
     if kind in ("ties", "zeros"):
@@ -71,13 +100,13 @@ def _steps(kind: str, stream: Stream, ladder: Array, count: int, length: int) ->
         centres[...] = zero
     if kind == "constant":
         ties[...] = length
-    steps = _around(stream, centres, spreads, ties, length, len(ladder))
+    steps = _around(stream, centres, spreads, ties, length, len(ordered))
 
     if kind in ("ascending", "descending"):
         steps.sort()
         return steps if kind == "ascending" else steps[:, ::-1]
     if kind != "anywhere":
-        for row, place in {2: length - 2, 1: 0, count - 1: length - 1, 0: length - 1}.items():
+        for row, place in {2: max(length - 2, 0), 1: 0, count - 1: length - 1, 0: length - 1}.items():
             if row < count:
                 here = int((steps[row] == centres[row]).argmax())
                 steps[row, [here, place]] = steps[row, [place, here]]
@@ -85,7 +114,7 @@ def _steps(kind: str, stream: Stream, ladder: Array, count: int, length: int) ->
 
 
 def _around(
-    stream: Stream, centres: Array, spreads: Array | int, ties: Array | int, length: int, rungs: int
+    stream: Stream, centres: Array, spreads: Array | int, ties: Array | int, length: int, choices: int
 ) -> Array:
     """Shuffled rows: the centre at the median, `ties` copies to each side, the rest within `spreads`."""
     from_middle = stream.orders((len(centres), length)).astype(np.int32) - (length - 1) // 2
@@ -95,7 +124,7 @@ def _around(
     distance *= np.sign(from_middle)
     distance *= np.abs(from_middle) > ties
     distance += centres.astype(np.int32)
-    return np.asarray(distance.clip(0, rungs - 1))
+    return np.asarray(distance.clip(0, choices - 1))
 
 
 def _flip_zeros(stream: Stream, table: Array) -> Array:

@@ -1,0 +1,89 @@
+"""Any elementwise function on a large tensor: in blocks, and by a table for 16-bit floats.
+
+numpy has no fast arithmetic for those, but they have only 65,536 patterns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from .._base.dtypes import Array, DType, bits, is_float, name_of
+from . import blocks
+
+Function = Callable[[Array], Array]
+
+_PATTERNS = 1 << 16
+# Below this many elements, the table is quicker than unpacking pairs.
+_FEWEST_FOR_PAIRS = 4096
+
+
+def apply(function: Function, x: Array, out: Array) -> None:
+    """`out[...] = function(x)`."""
+    if is_float(x.dtype) and x.itemsize == 2 and x.size >= _PATTERNS:
+        table = _table(function, x.dtype).astype(out.dtype, copy=False)
+        blocks.map_elements(partial(_look_up, table), x, out, scratch=8)
+    else:
+        blocks.map_elements(lambda block, to: np.copyto(to, function(block)), x, out, scratch=16)
+
+
+def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> None:
+    """`apply` for a function that rounds floats to whole numbers, as `ufunc` does with no temporary."""
+    if name_of(x.dtype) == "bfloat16":
+        blocks.map_elements(partial(_round_pairs, _kept_table(function, x.dtype), ufunc), x, out, scratch=8)
+    elif x.itemsize == 2:
+        blocks.map_elements(partial(_look_up, _kept_table(function, x.dtype)), x, out, scratch=8)
+    else:
+        blocks.map_elements(partial(_round, ufunc), x, out)
+
+
+def below_zero(x: Array, out: Array) -> None:
+    """Which integers are negative."""
+    _test(lambda block, to: np.less(block, 0, to), x, out)
+
+
+def between(x: Array, lowest: int, highest: int, out: Array) -> None:
+    """Which integers lie in a closed range."""
+    _test(lambda block, to: np.logical_and(block >= lowest, block <= highest, to), x, out)
+
+
+def _test(test: Callable[[Array, Any], Any], x: Array, out: Array) -> None:
+    """Write the outcome of `test(block, out=)` as bools, or as 0 and 1 of another dtype."""
+    if out.dtype.kind == "b":
+        blocks.map_elements(test, x, out)
+    else:
+        one = bits(np.ones(1, out.dtype))
+        blocks.map_elements(lambda block, to: np.multiply(test(block, None), one, bits(to)), x, out)
+
+
+def _table(function: Function, dtype: DType) -> Array:
+    with np.errstate(all="ignore"):
+        return function(np.arange(_PATTERNS, dtype=np.uint16).view(dtype))
+
+
+_kept_table = lru_cache(maxsize=8)(_table)
+
+
+def _look_up(table: Array, x: Array, out: Array) -> None:
+    bits(table).take(bits(x), None, bits(out), "wrap")  # the default mode would buffer `out`
+
+
+def _round(ufunc: np.ufunc, x: Array, out: Array) -> None:
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        ufunc(x, out)
+
+
+def _round_pairs(table: Array, ufunc: np.ufunc, x: Array, out: Array) -> None:
+    """A bfloat16 is the upper half of a float32, also once it is rounded. Each 32-bit word holds two."""
+    if x.size < _FEWEST_FOR_PAIRS or x.size % 2 or not (x.flags.c_contiguous and out.flags.c_contiguous):
+        _look_up(table, x, out)
+        return
+    words = x.reshape(-1).view(np.uint32)
+    low, high = words << 16, words & 0xFFFF0000
+    for half in (low.view(np.float32), high.view(np.float32)):
+        _round(ufunc, half, half)
+    low >>= 16
+    np.bitwise_or(low, high, out.reshape(-1).view(np.uint32))

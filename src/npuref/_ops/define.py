@@ -1,0 +1,162 @@
+"""An op of the user's own, from one numpy function."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._base import validation
+from .._base.dtypes import Array, differs, name_of
+from .._base.errors import OpError, Rule
+from .._base.targets import Support
+from .._base.tensors import Spec, Tensor
+from .._fast import elementwise
+from . import find_op
+from .op import Op
+from .signature import INPUT_ROLES, Attrs, Parameter, Role, Signature
+
+#: The values that an attribute can take, or a function `(*inputs, **attrs)` that gives them for one call.
+Choices = Any
+
+
+def define(
+    name: str,
+    definition: Callable[..., Any],
+    *,
+    like: str | Op,
+    dtypes: Iterable[Any] | None = None,
+    api: str | None = None,
+    attributes: Mapping[str, Choices] | None = None,
+) -> Op:
+    """An op with the signature, rules, cases and verdict of the built-in op `like`.
+
+    `definition` is called as a kernel of `like` is, and gives the exact result. `dtypes` are those of the
+    first input. `api` is the aclnn name. `attributes` adds whole-number attributes: for each, the values
+    that it can take, or a function of the inputs and of `like`'s attributes that gives them.
+    """
+    model, added = find_op(like), dict(attributes or {})
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,29}", name, re.ASCII):
+        raise OpError("define", Rule.ARGUMENT, f"name={name!r} is not a Python name of up to 30 letters")
+    if model.like or not callable(definition):
+        raise OpError(name, Rule.ARGUMENT, "like must be a built-in op, and definition a function")
+
+    def checked(*inputs: Array, **attrs: Any) -> Any:
+        return _run_definition(op, definition, inputs, attrs)
+
+    def in_blocks(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
+        elementwise.apply(partial(checked, **attrs), inputs[0], outputs[0])
+
+    op = replace(
+        model,
+        name=name,
+        contract=f"{name}, an op like {model}.",
+        api=api or "aclnn" + name.title().replace("_", ""),
+        signature=_signature(name, model, definition, list(added)),
+        support=model.support if dtypes is None else _support(name, model, dtypes),
+        kernel_dtypes=(),
+        rules=_rules,
+        definition=checked,
+        fast=in_blocks if model.kind == "elementwise" else None,
+        proof=None,
+        like=model,
+        choices={key: partial(_choices, name, model, key, choices) for key, choices in added.items()},
+    )
+    vars(op)["__module__"] = sys._getframe(1).f_globals.get("__name__")  # where pickle finds it
+    return op
+
+
+def _support(name: str, model: Op, dtypes: Iterable[Any]) -> Support:
+    wanted = [name_of(validation.parse_dtype(name, each)) for each in validation.one_or_many(dtypes)]
+    if not wanted:
+        raise OpError(name, Rule.ARGUMENT, "dtypes is empty")
+    for dtype in wanted:
+        validation.require_choice(name, "a dtype", dtype, model.support[None])
+    narrowed = {target: tuple(d for d in names if d in wanted) for target, names in model.support.items()}
+    return {target: names for target, names in narrowed.items() if names}
+
+
+def _signature(name: str, model: Op, definition: Callable[..., Any], added: list[str]) -> Signature:
+    """The model's, without its options. The attributes stand in the order in which the definition has them."""
+    header = model.signature.header
+    attributes = [each for each in header if each.role is Role.ATTRIBUTE]
+    if added:
+        own = inspect.signature(definition).parameters
+        for key in added:
+            if key not in own or key in (*(each.name for each in header), "out", "target"):
+                detail = f"the attribute {key} must be a parameter of the definition that {model} lacks"
+                raise OpError(name, Rule.DEFINITION, detail)
+            is_flag = isinstance(own[key].default, bool)
+            attributes.append(Parameter(Role.ATTRIBUTE, key, key, own[key].default if is_flag else None))
+        order = list(own)
+        attributes.sort(key=lambda each: (each.is_flag, order.index(each.name) if each.name in own else 0))
+    inputs = [each for each in header if each.role in INPUT_ROLES]
+    outputs = [each for each in header if each.role not in (*INPUT_ROLES, Role.ATTRIBUTE)]
+    return Signature(*inputs, *attributes, *outputs)
+
+
+def _choices(
+    name: str, model: Op, key: str, choices: Choices, inputs: Sequence[Tensor], attrs: Attrs
+) -> Sequence[int]:
+    try:
+        if callable(choices):
+            shared = {other: attrs[other] for other in model.signature.attributes}
+            zeros = [Spec(x.dtype, x.shape).zeros() for x in inputs]
+            choices = choices(*(map(np.atleast_1d, zeros) if model.kind == "axis" else zeros), **shared)
+        return choices if isinstance(choices, range) else [each.__index__() for each in choices]
+    except Exception as error:
+        detail = f"the definition of the whole numbers that {key} can take raised {error!r}"
+        raise OpError(name, Rule.DEFINITION, detail) from error
+
+
+def _rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec, ...]:
+    assert op.like
+    specs = op.like.rules(op, inputs, attrs, target)
+    for key, choices in op.choices.items():
+        value, allowed = attrs[key], choices(inputs, attrs)
+        if not (key in op.signature.flags or validation.is_integer(value)) or int(value) not in allowed:
+            detail = f"{key}={value!r} is not in {allowed} for an input of shape {inputs[0].shape}"
+            raise OpError(op.name, Rule.ARGUMENT, detail)
+    return specs
+
+
+def _run_definition(op: Op, definition: Callable[..., Any], inputs: Sequence[Array], attrs: Attrs) -> Any:
+    """The definition's results, once they are known to be of the kind that `op` must give."""
+    specs = op.specs(inputs, attrs)
+    if op.kind == "axis" and inputs[0].ndim == 0:  # numpy's functions have no axis for a scalar
+        inputs, attrs = [inputs[0][None]], {**attrs, "keepdim": False}
+
+    def blame(problem: str) -> OpError:
+        call = ", ".join(f"{name_of(x.dtype)} of shape {x.shape}" for x in inputs)
+        return OpError(op.name, Rule.DEFINITION, f"the definition is at fault: for {call}, it {problem}")
+
+    given = [x.copy() if op.signature.in_place else np.broadcast_to(x, x.shape) for x in inputs]  # read-only
+    try:
+        with np.errstate(all="ignore"):
+            result = definition(*given, **attrs)
+        result = given[0] if result is None and op.signature.in_place else result
+        results = [np.asarray(each) for each in (result if isinstance(result, (tuple, list)) else [result])]
+    except Exception as error:
+        raise blame(f"raised {error!r}") from error
+    if len(results) != len(specs):
+        raise blame(f"gave {len(results)} results, but must give {' and '.join(op.signature.outputs)}")
+    for name, x, spec in zip(op.signature.outputs, results, specs):
+        if (x.dtype, x.shape) != spec:
+            wanted = f"{name_of(spec.dtype)} of shape {spec.shape}"
+            raise blame(f"gave {name} as {name_of(x.dtype)} of shape {x.shape}, but must give {wanted}")
+    if op.kind == "axis" and not _positions_hold_values(inputs[0], int(attrs["dim"]), *results):
+        raise blame("gave indices that do not hold its values")
+    return results if len(results) > 1 else results[0]
+
+
+def _positions_hold_values(x: Array, dim: int, *results: Array) -> bool:
+    values, positions = (np.expand_dims(each, dim) if each.ndim < x.ndim else each for each in results)
+    if positions.min() < 0 or positions.max() >= x.shape[dim]:
+        return False
+    return not differs(np.take_along_axis(x, positions, dim), values, any_nan=True, any_zero=True).any()

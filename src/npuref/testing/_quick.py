@@ -1,0 +1,75 @@
+"""Choosing the quick level from the standard one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from .._base.dtypes import is_float
+from ._case import Case
+from ._fitting import traits
+from ._kinds import cases_of
+from ._kinds.kind import PAST_FLOAT32
+
+MOST_CASES = 48
+# A case of this many bytes must cover twice as much that is new as a tiny one.
+_BYTES_THAT_HALVE_THE_WORTH = 20_000_000
+
+
+def choose_quick(cases: Sequence[Case]) -> list[Case]:
+    """Each dtype's landmarks and the like, and then whichever case adds the most features and pairs."""
+    chosen = dict.fromkeys(_essentials(cases))
+    covers = {case: _worths(case) for case in cases if not case.follows or case in chosen}
+    covered = {feature for case in chosen for feature in covers[case]}
+
+    def gain(case: Case) -> float:
+        new = sum(covers[case][feature] for feature in covers[case].keys() - covered)
+        return new / (1 + case.nbytes / _BYTES_THAT_HALVE_THE_WORTH)
+
+    gains = {case: gain(case) for case in covers if case not in chosen}
+    while len(chosen) < MOST_CASES and gains:
+        best = max(gains, key=gains.__getitem__)
+        if gains[best] > (now := gain(best)):  # gains only fall, so only the best needs to be brought up to date
+            gains[best] = now
+            continue
+        chosen[best] = None
+        covered |= covers[best].keys()
+        del gains[best]
+    return [case for case in cases if case in chosen]
+
+
+def _essentials(cases: Sequence[Case]) -> list[Case]:
+    landmarks = {case.dtype: case for case in reversed(cases) if case.values == "landmarks"}
+    scalars = [case for case in cases if not case.shape and not case.layouts]
+    scalars.sort(key=lambda case: (case.values != "specials", case.dtype.itemsize != 2, case.dtype.kind != "f"))
+    huge = [case for case in cases if case.specs[0].size >= PAST_FLOAT32]
+    in_a_row = [pair for pair in zip(cases, cases[1:]) if pair[1].follows][:2]
+    return [*landmarks.values(), *scalars[:1], *huge[:1], *(case for pair in in_a_row for case in pair)]
+
+
+def _worths(case: Case) -> dict[object, int]:
+    """What a case tries. A feature is worth more than a pair of them."""
+    sizes = cases_of(case.op).sizes(case)
+    elements = case.output_specs[0].size
+    # With other values, or next to no elements, a wrong address seldom shows.
+    shows_addresses = case.values in ("mixed", "landmarks", "anywhere", "distinct") and case.specs[0].size > 30
+    paired = {
+        "width": case.dtype.itemsize,
+        "strided": bool(case.layouts),
+        **{f"size{number}": (size.bit_length() + 2) // 3 for number, size in enumerate(sizes)},
+        **{name: (value > 0, value < 0) for name, value in case.attributes.items()},
+        "traits": frozenset(traits(case) - {"strided"}),
+    }
+    single = {
+        "values": (case.values, is_float(case.dtype)),
+        "rank": (len(case.shape), bool(case.layouts)),
+        "other ranks": tuple(len(spec.shape) > 4 for spec in case.specs[1:]),
+        "other inputs": tuple((spec.dtype, spec.shape[-1]) for spec in case.specs[1:]),
+        "cast": case.out_dtype is not None and (case.out_dtype.kind == "f", bool(case.layouts)),
+        "bytes": max(case.nbytes.bit_length(), 16) // 2,
+        "round": min((elements & -elements).bit_length() // 3, 5),
+        "one over": (elements > 1000 and elements % 1024 == 1, sizes.first > 60 and sizes.first % 64 == 0),
+        **({f"layout of {name}": layout for name, layout in case.layouts.items()} if shows_addresses else {}),
+    }
+    worths: dict[object, int] = dict.fromkeys(combinations(paired.items(), 2), 1)
+    return {**worths, **dict.fromkeys([*paired.items(), *single.items()], 4)}
