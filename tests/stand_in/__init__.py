@@ -1,0 +1,73 @@
+"""A strict stand-in for Huawei's runtime and op libraries, for machines without an NPU.
+
+It refuses more than the real runtime does, so that a driver's mistakes show. It reads these variables:
+
+    STAND_IN_SOC      the chip's name (Ascend910B3)
+    STAND_IN_DEVICES  the number of devices (2)
+    STAND_IN_FAULT    one of FAULTS, to plant it in every op
+    STAND_IN_LOG      a file that gets "device N pid P" at aclrtSetDevice, "finalize leaks=N" at aclFinalize
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+#: None if this machine has no C compiler.
+COMPILER = shutil.which(os.environ.get("CC", "cc"))
+
+FAULTS = (
+    "truncates",
+    "ignores-strides",
+    "ignores-offset",
+    "ignores-out-strides",
+    "writes-past-end",
+    "pads-output",
+    "changes-input",
+    "overruns-workspace",
+    "assumes-zeroed-workspace",
+    "accepts-wrong-dtype",
+    "wrong-status-for-null",
+    "refuses-rank-8",
+    "device-fault",
+    "crash",
+    "hang",
+    "stale-buffer",
+    "race",
+    "stale-plan",
+)
+
+_FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-O2", "-Wall", "-Wextra", "-pthread", "-shared", "-fPIC"]
+_PHASES = ["phase_one.c", "phase_two.c"]
+
+
+def build(folder) -> Path:
+    """Compile a fake CANN install, and return the value for ASCEND_HOME_PATH."""
+    lib = Path(folder) / "lib64"
+    link = [f"-L{lib}", "-Wl,-rpath,$ORIGIN,--no-as-needed,--no-undefined"]
+    runtime = [*link, "-lnnopbase", "-lacl_rt"]
+    _compile(lib / "libacl_rt.so", ["runtime.c"], link)
+    _compile(lib / "libnnopbase.so", ["tensors.c"], [*link, "-lacl_rt"])
+    _compile(lib / "libopapi_math.so", [*_PHASES, "math_ops.c"], runtime)
+    _compile(lib / "libopapi_nn.so", [*_PHASES, "nn_ops.c"], [*runtime, "-lopapi_math"])
+    return Path(folder)
+
+
+def build_ops(home, path, fault=None) -> Path:
+    """Compile a custom library of all the ops, for the install at `home`.
+
+    It loads only with lazy binding, and works only after the runtime was opened with RTLD_GLOBAL.
+    """
+    if not (Path(home) / "lib64" / "libacl_rt.so").is_file():
+        raise FileNotFoundError(f"{home} holds no stand-in: call build() first")
+    if fault is not None and fault not in FAULTS:
+        raise ValueError(f"no fault is called {fault!r}")
+    sources = [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"]
+    _compile(Path(path), sources, [f'-DDEFAULT_FAULT="{fault or ""}"', "-fplt", "-Wl,-z,lazy"])
+    return Path(path)
+
+
+def _compile(library, sources, flags):
+    library.parent.mkdir(parents=True, exist_ok=True)
+    files = [Path(__file__).with_name(name) for name in sources]
+    subprocess.run([COMPILER, *_FLAGS, *files, "-o", library, *flags], check=True)

@@ -1,0 +1,81 @@
+// What the ops share. A kernel sees dense tensors only: phase_two.c deals with strides and offsets.
+#pragma once
+#include "stand_in.h"
+
+// Each op library has its own copy of these functions, and so its own planted fault.
+#pragma GCC visibility push(hidden)
+
+// An executor holds one of these.
+typedef struct Plan {
+    const char *api;
+    int (*kernel)(const struct Plan *, uint8_t *const in[], uint8_t *const out[], void *scratch);
+    int input_count, output_count;
+    Tensor inputs[2], outputs[2];
+    int axis;
+    int64_t k;
+    bool allow_negative;
+    // The workspace holds dense copies of strided inputs, then the results, then the kernel's scratch.
+    uint64_t input_at[2], output_at[2], scratch_at, scratch_size, workspace_size;
+    uintptr_t workspace;
+} Plan;
+
+bool planted(const char *fault);
+bool is_dense(const Tensor *t);
+
+int add_input(Plan *plan, const void *handle);
+int add_output(Plan *plan, const void *handle);
+int require_dtype(const Tensor *t, uint32_t allowed, int status);
+int require_rank(const Tensor *t, int least, int status);
+int require_shape(const Tensor *t, const int64_t *shape, int rank, int status);
+int make_executor(Plan *plan, uint64_t *workspace_size, void **executor);
+int launch(const char *api, void *workspace, uint64_t size, void *executor, void *stream);
+
+#pragma GCC visibility pop
+
+// Defines phase two, and the name that phase one must put in its plan.
+#define PHASE_TWO(api) \
+    static const char api##_name[] = #api; \
+    int api(void *workspace, uint64_t size, void *executor, void *stream) { \
+        return launch(api##_name, workspace, size, executor, stream); \
+    }
+
+// Sets of dtypes
+#define ONLY(dtype) (1u << (dtype))
+#define FLOATS (ONLY(F16) | ONLY(BF16) | ONLY(F32) | ONLY(F64))
+#define SIGNED (ONLY(I8) | ONLY(I16) | ONLY(I32) | ONLY(I64))
+#define UNSIGNED (ONLY(U8) | ONLY(U16) | ONLY(U32) | ONLY(U64))
+
+// Elements are handled as bits, because C11 has no 16-bit floats.
+static inline uint64_t get(const uint8_t *data, int64_t i, int item_size) {
+    switch (item_size) {
+    case 1: return data[i];
+    case 2: return ((const uint16_t *)data)[i];
+    case 4: return ((const uint32_t *)data)[i];
+    default: return ((const uint64_t *)data)[i];
+    }
+}
+
+static inline void put(uint8_t *data, int64_t i, int item_size, uint64_t bits) {
+    switch (item_size) {
+    case 1: data[i] = bits; break;
+    case 2: ((uint16_t *)data)[i] = bits; break;
+    case 4: ((uint32_t *)data)[i] = bits; break;
+    default: ((uint64_t *)data)[i] = bits;
+    }
+}
+
+// Landmarks among a dtype's bits. An integer type has no fraction and no infinity.
+typedef struct {
+    int item_size, fraction_bits;
+    uint64_t sign, one, infinity;
+} Encoding;
+
+static inline Encoding encoding_of(const Tensor *t) {
+    switch (t->dtype) {
+    case F16: return (Encoding){2, 10, 0x8000, 0x3C00, 0x7C00};
+    case BF16: return (Encoding){2, 7, 0x8000, 0x3F80, 0x7F80};
+    case F32: return (Encoding){4, 23, 0x80000000, 0x3F800000, 0x7F800000};
+    case F64: return (Encoding){8, 52, 1ull << 63, 0x3FFull << 52, 0x7FFull << 52};
+    default: return (Encoding){t->item_size, 0, ONLY(t->dtype) & SIGNED ? 1ull << (8 * t->item_size - 1) : 0, 1, 0};
+    }
+}
