@@ -75,7 +75,7 @@ def draw_call(op, rng):
     call = {"dtype": dtype, "values": rng.choice(VALUES), "layout": rng.choice(IN_LAYOUTS)}
     call["out_layout"] = rng.choice(OUT_LAYOUTS)
     width = width_of(dtype)
-    most = rng.choices([300, 20_000, 600_000, 3_000_000, 24_000_000], [30, 35, 27, 7, 1])[0] // width
+    most = rng.choices([300, 20_000, 600_000, 3_000_000, 32_000_000], [30, 35, 27, 7, 1])[0] // width
     sizes = [size // width for size in COMMON_BYTES]
     if op == "floor":
         size = draw_size(rng, [*sizes, LOCAL_BYTES // 2 // width], most)
@@ -96,6 +96,8 @@ def draw_call(op, rng):
         length = min(length, most)
         rows = draw_size(rng, [1, tile // length, 4096 // (length * width)], most // length)
         shape = draw_shape(rng, rows, draw_rank(rng, 0, 7))
+        if length < 300 and rng.random() < 0.2:
+            shape = [length]  # square, so that another dim leaves the outputs' shapes as they are
         axis = rng.randint(0, len(shape))
         shape.insert(axis, length)
         call.update(shape=shape if rng.random() < 0.98 else [], keepdim=rng.random() < 0.5)
