@@ -76,6 +76,8 @@ def draw_call(op, rng):
     call["out_layout"] = rng.choice(OUT_LAYOUTS)
     width = width_of(dtype)
     most = rng.choices([300, 20_000, 600_000, 3_000_000, 32_000_000], [30, 35, 27, 7, 1])[0] // width
+    if most * width > 3_000_000 and rng.random() < 0.7:
+        call.update(layout="dense", out_layout="dense")  # only dense routes have thresholds this large
     sizes = [size // width for size in COMMON_BYTES]
     if op == "floor":
         size = draw_size(rng, [*sizes, LOCAL_BYTES // 2 // width], most)
