@@ -1,15 +1,20 @@
 """--cases: TTK's CSV and ATK's JSON."""
 
+import ast
 import csv
 import hashlib
 import io
+import json
 import os
+import random
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from npuref._files.case_files import read_cases
+from npuref._files.literals import parse_literal
 from npuref._ops import OPS
 
 DATA = Path(__file__).parent / "data"
@@ -94,6 +99,11 @@ SAVED = {
     .replace(",floor,", ",Floor,")
     .replace("float32", "FP32")
     .encode(),
+    "empty cells past the header": rewritten(
+        lambda row: row if row[0] == "testcase_name" else [*row, "", ""]
+    ),
+    "curly quotes": KERNEL.replace("'int8'", "\u2018int8\u2019").encode(),
+    "ELEWISE": rewritten(lambda row: [*row[:4], "ELEWISE", *row[5:]] if row[1] == "floor" else row),
     "a remark in GBK": KERNEL.replace("first", "\u7b2c\u4e00").encode("gbk"),
     "lists and lone entries": KERNEL.replace("((999,),)", "[[999]]")
     .replace("\"('int8',)\"", "int8")
@@ -117,7 +127,7 @@ BAD_CELLS = [
     ("input_shapes", "((4,), (4,))", "found 2 shapes"),
     ("input_shapes", "((65536, 65537),)", "past the limit"),
     ("input_shapes", "[" * 30 + "]" * 30, "nested past the limit"),
-    ("input_shapes", "-" * 4000 + "1", "nested"),
+    ("input_shapes", "-" * 4000 + "1", "not a Python literal"),
     ("input_shapes", "1," * 3000, "4096 characters"),
     ("input_dtypes", "('complex64',)", "not one of the dtypes"),
     ("input_dtypes", "('bool',)", "dtype-support"),
@@ -147,7 +157,8 @@ def test_a_bad_cell_is_named_by_line_and_column(npuref_cli, column, cell, words)
 
 ATK, ACLNN = (DATA / "atk.json").read_text(), (DATA / "aclnn.csv").read_text()
 BAD_FILES = [
-    ("a.csv", "", "no header"),
+    ("a.csv", "", "the file is empty"),
+    ("a.csv", "op,shapes", "no header"),
     ("a.csv", KERNEL, "0 rows of median_dim; skipped 5 of other ops"),
     ("a.csv", ACLNN.replace("strided,", "TIES,"), "used twice"),
     ("a.csv", ACLNN.replace('"(1, -1)"', "(1, -1)"), "line 2"),
@@ -160,6 +171,15 @@ BAD_FILES = [
     ("a.json", "[" * 100_000, "nested past the limit"),
     ("a.json", "[" * 20 + "]" * 20, "nested past the limit"),
     ("a.json", ATK[:-5], "line 11 column"),
+    ("a.csv", ACLNN.replace("'dim': 1,", "'dim': 1, 'Dim': 0,"), "dim is given twice"),
+    ("a.csv", ACLNN + ",x\n" * 1_000_000, "limit of 1,000,000 rows"),
+    ("a.json", ATK.replace('["-inf", "inf"]', '{"name": "ud"}'), "only 'nd'"),
+    ("a.json", ATK.replace('["-inf", "inf"]', '{"name": "nd", "mean": 0, "std": [-1, 1]}'), "std is [-1, 1]"),
+    ("a.json", ATK.replace('["-inf", "inf"]', '{"name": "nd", "std": 1}'), "mean is None"),
+    ("a.json", ATK.replace('"range_values"', '"range_value"'), "'range_value' is not known"),
+    ("a.json", ATK.replace('"range_values"', '"dataRange"'), "close to range_values"),
+    ("a.json", ATK.replace('"name": "dim"', '"Name": "dim"'), "close to name"),
+    ("a.json", ATK.replace('"id"', '"ID"'), "close to id"),
     ("a.json", "{}", "array of cases"),
     ("a.json", ATK.replace("[30, 40]", "null"), "entry 1 (id 0), field shape"),
     ("a.json", ATK.replace("[-1]", "[0, 1]"), "needs one value"),
@@ -177,3 +197,166 @@ def test_a_bad_file(npuref_cli, name, text, words):
 def test_the_size_limit_allows_more_than_2_to_the_31(tmp_path):
     (tmp_path / "cases.csv").write_text('op_name,input_shapes,input_dtypes\nfloor,"((3, 1073741824),)",int8')
     assert read(tmp_path / "cases.csv", "floor")[0]["floor-row1"].nbytes == 6 << 30
+
+
+def atk_case(dtype, shape, values, api="Floor", label=0):
+    tensor = {"type": "tensor", "dtype": dtype, "shape": shape, "range_values": values}
+    return {"id": label, "aclnn_name": api, "inputs": [tensor]}
+
+
+def atk_input(tmp_path, *fields):
+    (tmp_path / "a.json").write_text(json.dumps([atk_case(*fields, api="Signbit")]))
+    return read(tmp_path / "a.json", "signbit")[0]["signbit-0"].inputs[0]
+
+
+def gather_indices(tmp_path, shapes, ranges="", negative=False):
+    (tmp_path / "a.csv").write_text(
+        "op_name,input_shapes,input_dtypes,input_data_ranges,attributes\n"
+        f'gather_nd,"{shapes}","fp16, int32","{ranges}",{{negative_index_support: {negative}}}'
+    )
+    return read(tmp_path / "a.csv", "gather_nd")[0]["gather_nd-row1"].inputs[1]
+
+
+@pytest.mark.parametrize("ranges", ["", "((-1, 1), None)", "((-1, 1), (None, None))", "((-1, 1), ())"])
+@pytest.mark.parametrize("negative", [False, True])
+def test_indices_without_a_range_span_each_axis(tmp_path, ranges, negative):
+    indices = gather_indices(tmp_path, ((7, 40), (3000, 2)), ranges, negative)
+    for column, length in zip(indices.T, (7, 40)):
+        assert set(column.tolist()) == set(range(-length * negative, length))
+
+
+def test_indices_with_an_open_end_or_few_tuples(tmp_path):
+    assert set(gather_indices(tmp_path, ((9,), (500, 1)), "(None, (1, None))").flat) == set(range(1, 9))
+    assert gather_indices(tmp_path, ((7, 40), (2,))).tolist() == [6, 39]
+    assert gather_indices(tmp_path, ((0, 4), (0, 2))).shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        *(("input_data_ranges", name) for name in ("input_data_range", "data_ranges", "input_dtaa_rnages")),
+        *(("attributes", name) for name in ("attribute", "attrs", "atributes")),
+        ("is_enabled", "enable"),
+        ("testcase_name", "case_name"),
+        ("output_dtypes", "output_dtype"),
+    ],
+)
+def test_a_near_miss_column_is_named(npuref_cli, right, wrong):
+    Path("a.csv").write_text(KERNEL.replace(right, wrong))
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", "a.csv")
+    assert status == 2 and f"'{wrong}' is not known, but is close to {right}" in err
+
+
+def test_the_other_columns_of_ttk_are_ignored(tmp_path):
+    others = "output_ori_shapes,output_formats,scalar_data_ranges,network_name,stc_input_dtypes,remark"
+    (tmp_path / "a.csv").write_text(f"op_name,input_shapes,input_dtypes,{others}\nfloor,[[4]],int8")
+    assert list(read(tmp_path / "a.csv", "floor")[0]) == ["floor-row1"]
+
+
+def test_a_normal_distribution(tmp_path):
+    x = atk_input(tmp_path, "fp64", [300_000], {"name": "nd", "mean": [10, 20], "std": [2, 3]})
+    assert 10 < x.mean() < 20 and 2 < x.std() < 3
+    assert abs(x[:1000].mean() - x[-1000:].mean()) < 0.5  # one mean for the whole tensor
+    within = [(abs(x - x.mean()) < deviations * x.std()).mean() for deviations in (1, 2, 3)]
+    assert within == pytest.approx([0.683, 0.954, 0.997], abs=0.01)
+    assert hashlib.sha256(x.tobytes()).hexdigest()[:12] == "6b3907787dd6"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [("fp16", -65504, 65504), ("uint8", 0, 255), ("int64", -(2**63), 2**63 - 1), ("uint64", 0, 2**64 - 1)],
+)
+def test_a_normal_distribution_is_clipped_to_the_dtype(tmp_path, dtype, low, high):
+    x = atk_input(tmp_path, dtype, [99], {"name": "nd", "mean": 0, "std": 1e30})
+    assert sorted(set(x.tolist())) == pytest.approx([low, high], rel=1e-15)
+
+
+def test_the_other_ranges_of_atk(tmp_path):
+    assert set(atk_input(tmp_path, "bool", [16], [True, False]).tolist()) == {True, False}
+    assert set(atk_input(tmp_path, "int8", [99], "(3, 5)").tolist()) == {3, 4, 5}
+    assert set(atk_input(tmp_path, "int8", [99], "default").tolist()) == {-2, -1, 0, 1, 2}
+    for shape, empty in [([2, 3], (0, 3)), ([2, 0], (2, 0)), ([], (0,))]:
+        assert atk_input(tmp_path, "fp32", shape, ["null"]).shape == empty
+        assert atk_input(tmp_path, "fp32", shape, "null").shape == empty
+
+
+ODD_ROWS = {
+    "a.json": json.dumps(
+        [
+            atk_case("complex64", [4], [0, 1], label=1),
+            atk_case("int8", "wide", json.loads("[" * 30 + "]" * 30), label="../x"),
+            {"inputs": atk_case("int8", [4], 0)["inputs"]},
+            atk_case("fp32", [4], [0, 1]),
+        ]
+    ),
+    "a.csv": "op_name,input_dtypes,input_shapes,is_enabled,testcase_name\n"
+    "floor,complex64,[[4]]\nfloor,int8,((4,maybe,../x,more,cells\n,int8,[[4]]\nfloor,fp32,[[4]],,floor-0",
+}
+
+
+@pytest.mark.parametrize("name", ODD_ROWS)
+@pytest.mark.parametrize("choice", [("--dtype", "fp32"), ("--only", "floor-0")])
+def test_a_row_that_is_left_out_may_be_odd(npuref_cli, name, choice):
+    Path(name).write_text(ODD_ROWS[name])
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", name, *choice)
+    assert status == 0 and "1 rows of floor; skipped 3 " in err
+    assert sorted(os.listdir("out")) == ["cases.csv", "floor-0", "manifest.json"]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "bool"])
+def test_a_row_of_another_dtype_shows_the_way_out(npuref_cli, dtype):
+    Path("a.json").write_text(json.dumps([atk_case(dtype, [4], [0, 1], label=7)]))
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", "a.json")
+    assert status == 2 and "(id 7), field dtype" in err and "--dtype" in err
+
+
+def test_too_many_cases_are_refused_but_one_can_be_chosen(npuref_cli):
+    Path("a.csv").write_text("op_name,input_shapes,input_dtypes\n" + "floor,[[4]],int8\n" * 10_001)
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", "a.csv")
+    assert status == 2 and "limit of 10,000 cases" in err
+    assert npuref_cli("gen", "floor", "out", "--cases", "a.csv", "--only", "floor-row10001")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        *(("a.csv", KERNEL.encode(encoding)) for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
+        ("a.csv", SAVED["wide brackets"].decode().encode("gbk")),
+        ("a.json", ATK.replace("self", "\u8f93\u5165").encode("gbk")),
+    ],
+    ids=["UTF-16", "UTF-16-LE", "UTF-16-BE", "GBK", "GBK JSON"],
+)
+def test_an_encoding_that_cannot_be_read_is_named(npuref_cli, name, data):
+    Path(name).write_bytes(data)
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", name)
+    assert status == 2 and "encoding" in err and "UTF-8" in err
+
+
+def test_literals_agree_with_python():
+    def tuples(value):
+        if isinstance(value, dict):
+            return {str(key): tuples(item) for key, item in value.items()}
+        return tuple(map(tuples, value)) if isinstance(value, (list, tuple)) else value
+
+    pieces = [*"(())[]{},,,:", "1", "-2", "-0.0", "1e-08", "0x1F", "'a,'", "None", "True"]
+    draw, accepted = random.Random(0), 0
+    for _ in range(20_000):
+        text = " ".join(draw.choices(pieces, k=draw.randint(1, 6)))
+        try:
+            ours = parse_literal(text)
+        except ValueError:
+            continue
+        accepted += 1
+        assert repr(ours) == repr(tuples(ast.literal_eval(text))), text
+    assert accepted > 1000
+    text = "({'a': [1, (2,), (3)], 'b': {},}, - 4, +.5, 1_000, (), [],)"
+    assert parse_literal(text) == tuples(ast.literal_eval(text))
+    assert parse_literal("-float('inf'), inf, TRUE, fp16") == (-np.inf, np.inf, True, "fp16")
+
+
+def test_literals_neither_warn_nor_touch_the_warning_filters(monkeypatch):
+    with monkeypatch.context() as patch:  # under pytest, a warning is an error
+        patch.delattr(warnings, "catch_warnings")
+        assert parse_literal(r"'\d'") == r"\d"
+        with pytest.raises(ValueError, match="not a Python literal"):
+            parse_literal("1if 2else 3")

@@ -29,7 +29,9 @@ def choose_cases(args: Namespace) -> tuple[list[testing.Case], dict[str, Any]]:
     elif args.level:
         raise UsageError("--level chooses among the built-in cases, so it cannot go with --cases")
     else:
-        cases, counts = read_cases(Path(args.cases), op, target, names and choices, args.seed)
+        cases, counts = read_cases(
+            Path(args.cases), op, target, names and choices, args.seed, lambda name: args.only in (None, name)
+        )
         origin = {"case_file": Path(args.cases).name}
         print(counts, file=sys.stderr)
     return select(op.name, cases, args.only), {"seed": args.seed, "target": target, **origin}

@@ -3,22 +3,41 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from .._base import dtypes
 from .._base.dtypes import DType, Shape
 from .._base.tensors import Spec
-from .._ops.op import Op
-from ..testing.ranges import Range
+from .._ops import op_spelled
+from .._ops.op import Op, plain_name
+from ..testing.ranges import DEFAULT_ENDS, Range, Values
 from .tensor_files import FileError
 
 MAX_FILE_BYTES = 16 << 20
+MAX_ROWS = 1_000_000
+MAX_CASES = 10_000
 MAX_CELL_LENGTH = 4096
 MAX_NESTING = 16
 MAX_ELEMENTS = 1 << 32
+
+OTHER_DTYPE_HINT = (
+    "To leave rows out by the dtype of their first input, name the dtypes that you want with --dtype"
+)
+
+
+class Entry(NamedTuple):
+    """A row before it is read: only what decides whether it is wanted. Making one never fails."""
+
+    #: Empty if the row has none.
+    name: str
+    #: The first input's, as the file spells it. Empty if it cannot be found.
+    dtype: str
+    read: Callable[[], Row]
 
 
 @dataclass
@@ -28,17 +47,22 @@ class Row:
     #: The file and the line or case, and each field's own name in that file.
     place: str
     columns: dict[str, str]
-    name: str = ""
     inputs: list[Spec] = field(default_factory=list)
     #: As far as the file declares them.
     out_shapes: list[Shape] = field(default_factory=list)
     out_dtypes: list[DType] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
-    ranges: list[Range] = field(default_factory=list)
+    #: One for each input. None where the file states no range.
+    ranges: list[Values] = field(default_factory=list)
     strided: bool = False
 
     def declare_outputs(self, specs: Sequence[Spec]) -> None:
         self.out_shapes, self.out_dtypes = [spec.shape for spec in specs], [spec.dtype for spec in specs]
+
+    def add_attribute(self, attribute: dict[str, Any]) -> None:
+        if twice := attribute.keys() & self.attrs.keys():
+            raise self.error("attrs", f"{min(twice)} is given twice")
+        self.attrs.update(attribute)
 
     def error(self, part: str, cause: object) -> FileError:
         return FileError(f"{self.place}, {self.columns[part]}", str(cause))
@@ -57,6 +81,27 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def spells(op: Op) -> Callable[[str], bool]:
+    """A test for the names of `op` that is quick enough for every row of a large file."""
+    ending = plain_name(op.name)
+    return lru_cache(1024)(lambda text: plain_name(text).endswith(ending) and op_spelled(text) is op)
+
+
+def refuse_near_misses(unknown: Iterable[str], absent: Collection[str]) -> None:
+    """Unknown columns and fields are ignored, but not one that seems to be meant as an `absent` one."""
+    meanings = {plain_name(name): name for name in absent}
+    for spelling in unknown if meanings else ():
+        plain = plain_name(spelling)
+        stem = "range" if "range" in plain else plain.removesuffix("s")
+        close = [name for name in meanings if len(stem) > 3 and stem in name]
+        close = close or get_close_matches(plain[:60], meanings, cutoff=0.75)
+        if close:
+            raise ValueError(
+                f"{brief(spelling)} is not known, but is close to {meanings[close[0]]}. "
+                "Use that name, or a very different one to have it ignored"
+            )
+
+
 def as_list(value: Any, what: str) -> Sequence[Any]:
     if not isinstance(value, (list, tuple)):
         raise ValueError(f"{brief(value)} is not {what}")
@@ -67,10 +112,11 @@ def as_number(value: Any) -> float:
     """A number, or its text, inf and nan included. An int stays one, and so keeps every digit."""
     if isinstance(value, (int, float)):
         return value
-    if isinstance(value, str):
-        for convert in (int, float):
-            with suppress(ValueError):
-                return convert(value[:MAX_CELL_LENGTH])
+    if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:
+        try:
+            return int(value) if value.strip().lstrip("+-").replace("_", "").isdecimal() else float(value)
+        except ValueError:
+            pass
     raise ValueError(f"{brief(value)} is not a number")
 
 
@@ -92,7 +138,7 @@ def as_flag(value: Any) -> bool:
 
 
 def as_shape(value: Any) -> Shape:
-    shape = tuple(as_whole(length) for length in as_list(value, "a shape such as (8, 2048)"))
+    shape = tuple(map(as_whole, as_list(value, "a shape such as (8, 2048)")))
     if min(shape, default=0) < 0:
         raise ValueError(f"the shape {brief(shape)} has a negative length")
     return require_size(shape)
@@ -107,21 +153,30 @@ def require_size(shape: Shape) -> Shape:
 
 
 def as_dtype(value: Any) -> DType:
-    return dtypes.parse(value[:60] if isinstance(value, str) else brief(value))
+    try:
+        return dtypes.parse(value[:60] if isinstance(value, str) else brief(value))
+    except ValueError as error:
+        raise ValueError(f"{error}. {OTHER_DTYPE_HINT}") from None
 
 
-def as_range(value: Any) -> Range:
-    """(low, high, extras...) with None for a default end, or one value for a constant."""
+def as_range(value: Any) -> Range | None:
+    """(low, high, extras...) with None for an end that is not stated, or one value for a constant."""
     items = list(value) if isinstance(value, (list, tuple)) else [value]
-    low, high, *extras = items * 2 if len(items) == 1 else items or [None, None]
-    low, high = (default if end is None else as_number(end) for end, default in zip((low, high), Range()[:2]))
+    first, second, *others = items * 2 if len(items) == 1 else items or [None, None]
+    if first is None and second is None and not others:
+        return None
+    if first is True and second is False:  # the two values of a bool, which have no order
+        first, second = second, first
+    low, high = (
+        default if end is None else as_number(end) for end, default in zip((first, second), DEFAULT_ENDS)
+    )
     if low > high:
         raise ValueError(f"the range from {brief(low)} to {brief(high)} is empty")
-    numbers = tuple(map(as_number, extras))
+    extras = tuple(map(as_number, others))
     if (low != low) != (high != high):  # one NaN end: draw the other, and plant the NaN
         end = low if low == low else high
-        return Range(end, end, (math.nan, *numbers))
-    return Range(low, high, numbers)
+        return Range(end, end, (math.nan, *extras))
+    return Range(None if first is None else low, None if second is None else high, extras)
 
 
 def as_attribute(op: Op, spelling: Any, value: Any) -> dict[str, Any]:

@@ -5,20 +5,36 @@ from __future__ import annotations
 import csv
 import io
 import math
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from .._base.dtypes import DType, Shape, name_of
 from .._base.tensors import Spec
-from .._ops import find_op, op_spelled
+from .._ops import find_op
 from .._ops.op import Op, plain_name
 from ..testing import Case
-from ..testing.ranges import Range
+from ..testing.ranges import Values
 from .literals import parse_literal
-from .rows import Row, as_attribute, as_dtype, as_flag, as_list, as_range, as_shape, as_whole, brief
+from .rows import (
+    MAX_ROWS,
+    Entry,
+    Row,
+    as_attribute,
+    as_dtype,
+    as_flag,
+    as_list,
+    as_range,
+    as_shape,
+    as_whole,
+    brief,
+    refuse_near_misses,
+    spells,
+)
 from .tensor_files import FileError
 
 _COMMON = {
@@ -36,71 +52,130 @@ _ACLNN = {
     "out_shapes": "tensor_view_shapes", "out_dtypes": "tensor_dtypes", "outputs": "output_tensor_indexes",
     "strides": "tensor_view_strides", "offsets": "tensor_view_offsets",
 }  # fmt: skip
+#: Columns of TTK that do not affect a golden, although their names are close to one that does.
+_LOOKALIKES = (
+    "input_shapes", "input_dtypes", "input_ori_shapes", "input_ori_dtypes", "output_ori_shapes",
+    "output_ori_dtypes", "output_inplace_indexes", "output_shape_unknown_indexes", "scalar_data_ranges",
+    "dyn_input_ranges", "dyn_output_ranges", "stc_input_dtypes", "tensor_storage_shapes",
+)  # fmt: skip
 _NOTHING = ("", "()", "{}", "[]", "None")
+_OP_COLUMN = re.compile(r"(op|api)[ _.-]*name", re.IGNORECASE)
+_MAX_HEADER_LENGTH = 1 << 15
+_FIRST_WORD = re.compile(r"[A-Za-z][\w.]*")
+#: A Chinese keyboard's wide characters, and curly quotes.
+_TO_ASCII = {
+    **{code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)},
+    **dict(zip(map(ord, "\u2018\u2019\u201c\u201d"), map(ord, "''\"\""))),
+}
+_SAVE_AS_UTF8 = "save the file as CSV in UTF-8"
+
+Records = Iterator[tuple[int, list[str]]]
 
 
-def read_rows(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iterator[Row]:
-    # Only ASCII cells are read, so a remark in a legacy encoding does no harm.
+def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iterator[Entry]:
+    # Only ASCII cells are read, so a remark in another encoding does no harm.
     records, header, level = _find_header(path, data.decode("utf-8-sig", "replace"))
-    positions = {
-        part: header.index(plain_name(name)) for part, name in level.items() if plain_name(name) in header
-    }
-    for part, name in level.items():
-        count = header.count(plain_name(name))
-        if count > 1 or (count == 0 and part in ("shapes", "dtypes")):
-            raise FileError(path, f"the header has {count} columns named {name}, but needs one")
+    positions = _find_columns(path, header, level)
     columns = {part: f"column {name}" for part, name in level.items()}
-    for line, typed in records:
-        record = [unicodedata.normalize("NFKC", cell) for cell in typed]  # a Chinese keyboard's wide brackets
-        cells = {part: record[at].strip() if at < len(record) else "" for part, at in positions.items()}
-        row = Row(f"{path}: line {line}", columns, cells.get("name", ""))
-        if not cells["op"] and not cells["shapes"]:
-            skipped["without a call"] += any(cell.strip() for cell in record)
-        elif not cells["op"]:
+    is_ours = spells(op)
+
+    def cell(record: list[str], part: str) -> str:
+        at = positions.get(part)
+        text = record[at] if at is not None and at < len(record) else ""
+        return (text if text.isascii() else text.translate(_TO_ASCII)).strip()
+
+    def is_overfull(record: list[str]) -> bool:
+        return bool("".join(record[len(header) :]).strip())
+
+    def read(line: int, record: list[str]) -> Row:
+        row = Row(f"{path}: line {line}", columns)
+        cells = {part: cell(record, part) for part in positions}
+        for part, text in cells.items():
+            if "\N{REPLACEMENT CHARACTER}" in text:
+                raise row.error(part, f"the encoding of this cell is not UTF-8; {_SAVE_AS_UTF8}")
+        if not cells["op"]:
             raise row.error("op", "the cell is empty")
-        elif op_spelled(cells["op"]) is not op:
-            skipped["of other ops"] += 1
-        elif any(cell.strip() for cell in record[len(header) :]):
+        if is_overfull(record):
             raise FileError(
                 row.place, "more cells than the header has; quote each cell that holds a separator"
             )
+        with row.reading("enabled"):
+            as_flag(cells.get("enabled") or True)
+        return _fill(row, cells, op, aclnn=level is _ACLNN)
+
+    for line, record in records:
+        spelling = cell(record, "op")
+        if not spelling and not cell(record, "shapes"):
+            skipped["without a call"] += bool("".join(record).strip())
+        elif spelling and not is_ours(spelling):
+            skipped["of other ops"] += 1
+        elif _is_off(cell(record, "enabled")) and not is_overfull(record):
+            skipped["disabled"] += 1
         else:
-            with row.reading("enabled"):
-                enabled = as_flag(cells.get("enabled") or True)
-            if enabled:
-                yield _fill(row, cells, op, aclnn=level is _ACLNN)
-            skipped["disabled"] += not enabled
+            dtype = _FIRST_WORD.search(cell(record, "dtypes"))
+            yield Entry(cell(record, "name"), dtype[0] if dtype else "", partial(read, line, record))
 
 
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the line that it starts on."""
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    line = 1
+def _is_off(cell: str) -> bool:
+    try:
+        return bool(cell) and not as_flag(cell)
+    except ValueError:
+        return False  # it is refused when the row is read
+
+
+def _records(path: Path, lines: Iterator[str], first_line: int, separator: str) -> Records:
+    """Each record that is not empty, with the line that it starts on."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    lines_read = count = 0
     try:
         for record in reader:
-            yield line, record
-            line = reader.line_num + 1
+            if any(record):
+                count += 1
+                if count > MAX_ROWS + 1:  # and the header
+                    raise FileError(path, f"it is past the limit of {MAX_ROWS:,} rows")
+                yield first_line + lines_read, record
+            lines_read = reader.line_num
     except csv.Error as error:
-        raise FileError(f"{path}: line {line}", f"this is not valid CSV: {error}") from None
+        place = f"{path}: line {first_line + lines_read}"
+        raise FileError(place, f"this is not valid CSV: {error}") from None
 
 
-def _find_header(path: Path, text: str) -> tuple[Iterator[tuple[int, list[str]]], list[str], dict[str, str]]:
+def _find_header(path: Path, text: str) -> tuple[Records, list[str], dict[str, str]]:
     """The header is the first line with a column for the op, and shows the separator. Above it is a title."""
-    lines = io.StringIO(text, newline="").readlines()
-    for number, line in enumerate(lines[:100]):
+    lines = io.StringIO(text, newline="")
+    for number, line in enumerate(islice(lines, 100), 1):
+        if len(line) > _MAX_HEADER_LENGTH or not _OP_COLUMN.search(line):
+            continue
         for separator in ",;\t|":
+            names = set(map(plain_name, set(line.split(separator))))
             for level in (_ACLNN, _KERNEL):
-                if plain_name(level["op"]) in map(plain_name, line.split(separator)):
-                    records = _records(path, "\n" * number + "".join(lines[number:]), separator)
-                    header = next(record for _, record in records if record)
-                    names = [plain_name(name) for name in header]
-                    if plain_name(level["op"]) in names:
-                        return records, names, level
+                if plain_name(level["op"]) in names:
+                    records = _records(path, chain([line], lines), number, separator)
+                    return records, next(records)[1], level
     raise FileError(
-        path, "no header with an op_name or api_name column in its first 100 lines; is it UTF-8 CSV?"
+        path,
+        "no header with an op_name or api_name column in its first 100 lines. "
+        f"If there is one, the encoding is the cause (UTF-16, for example); {_SAVE_AS_UTF8}",
     )
+
+
+def _find_columns(path: Path, header: list[str], level: dict[str, str]) -> dict[str, int]:
+    """The position of each part of a row that the header has."""
+    names = [plain_name(name) for name in header]
+    positions = {}
+    for part, name in level.items():
+        count = names.count(plain_name(name))
+        if count > 1 or (count == 0 and part in ("op", "shapes", "dtypes")):
+            raise FileError(path, f"the header has {count} columns named {name}, but needs one")
+        if count:
+            positions[part] = names.index(plain_name(name))
+    known = {"", *map(plain_name, (*level.values(), *_LOOKALIKES))}
+    unknown = [spelling.strip() for spelling, name in zip(header, names) if name not in known]
+    try:
+        refuse_near_misses(unknown, [name for part, name in level.items() if part not in positions])
+    except ValueError as error:
+        raise FileError(path, f"the column {error}") from None
+    return positions
 
 
 def _entries(cell: str, nested: bool) -> Sequence[Any]:
@@ -116,7 +191,10 @@ def _entries(cell: str, nested: bool) -> Sequence[Any]:
 
 def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
     def items(part: str, nested: bool = False) -> Sequence[Any]:
-        return _entries(cells.get(part, ""), nested)
+        found = _entries(cells.get(part, ""), nested)
+        if len(found) > len(op.inputs) + len(op.outputs):
+            raise ValueError(f"{len(found)} entries are more than {op.name} has tensors")
+        return found
 
     def shapes(part: str, count: int) -> list[Shape]:
         with row.reading(part):
@@ -145,7 +223,9 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
         with row.reading("offsets"):
             row.strided |= any(items("offsets"))
     else:
-        if cells.get("out_shapes", "") not in _NOTHING:
+        if cells.get("out_shapes", "").strip("'\"").upper() == "ELEWISE":
+            row.out_shapes = [row.inputs[0].shape] * len(op.outputs)
+        elif cells.get("out_shapes", "") not in _NOTHING:
             row.out_shapes = shapes("out_shapes", len(op.outputs))
         if cells.get("out_dtypes", "") not in _NOTHING:
             row.out_dtypes = dtypes("out_dtypes", len(op.outputs))
@@ -154,12 +234,10 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
             if not isinstance(attributes, dict):
                 raise ValueError(f"{brief(attributes)} is not a dict such as {{'dim': -1}}")
             for key, value in attributes.items():
-                row.attrs.update(as_attribute(op, key, value))
+                row.add_attribute(as_attribute(op, key, value))
     with row.reading("ranges"):
-        ranges = [as_range(item) for item in items("ranges", nested=True)]
-        if len(ranges) > count + len(op.outputs):
-            raise ValueError(f"{len(ranges)} ranges are more than {op.name} has tensors")
-        row.ranges = (ranges * count if len(ranges) == 1 else ranges + [Range()] * count)[:count]
+        ranges: list[Values] = [as_range(item) for item in items("ranges", nested=True)]
+        row.ranges = [*(ranges * count if len(ranges) == 1 else ranges), *[None] * count][:count]
     return row
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 import numpy as np
 
@@ -21,13 +21,27 @@ from .stream import Stream
 
 _CHUNK = 1 << 18  # part of what a seed means, so it does not follow the block size
 
+#: The ends for a tensor, other than indices, whose row states none.
+DEFAULT_ENDS = (-2, 2)
+
 
 class Range(NamedTuple):
-    """A closed range. Its ends and its extras are planted among the drawn values."""
+    """A closed range. Its ends and its extras are planted among the drawn values. None: not stated."""
 
-    low: float = -2
-    high: float = 2
+    low: float | None
+    high: float | None
     extras: tuple[float, ...] = ()
+
+
+class Normal(NamedTuple):
+    """A normal distribution, whose mean and standard deviation are each drawn from (low, high)."""
+
+    mean: tuple[float, float]
+    deviation: tuple[float, float]
+
+
+#: What a row says about the values of one tensor. None: nothing.
+Values = Union[Range, Normal, None]
 
 
 def case_from_ranges(
@@ -35,7 +49,7 @@ def case_from_ranges(
     name: str,
     specs: Sequence[Spec],
     attrs: Attrs,
-    ranges: Sequence[Range],
+    ranges: Sequence[Values],
     seed: int,
     out_dtype: DType | None,
 ) -> Case:
@@ -44,7 +58,7 @@ def case_from_ranges(
 
 
 def _build(
-    ranges: Sequence[Range], bounds: Mapping[int, tuple[Array, Array]], stream: Stream, plan: Plan
+    ranges: Sequence[Values], bounds: Mapping[int, tuple[Array, Array]], stream: Stream, plan: Plan
 ) -> list[Array]:
     tensors = []
     for position, (spec, wanted) in enumerate(zip(plan.specs, ranges)):
@@ -58,12 +72,44 @@ def _build(
     return tensors
 
 
-def _fill(stream: Stream, x: Array, wanted: Range, limits: tuple[int, int] | None) -> None:
+def _fill(stream: Stream, x: Array, wanted: Values, limits: tuple[int, int] | None) -> None:
+    """`limits` are those of the axis, if `x` holds indices."""
+    if isinstance(wanted, Normal):
+        _fill_normal(stream, x, wanted, limits)
+    elif wanted is not None:
+        default_low, default_high = limits or DEFAULT_ENDS
+        low = default_low if wanted.low is None else wanted.low
+        high = default_high if wanted.high is None else wanted.high
+        _fill_evenly(stream, x, (low, high, *wanted.extras), limits)
+    elif limits:
+        # A lone index is the last of its axis, since a kernel that ignores its indices reads the first.
+        _fill_evenly(stream, x, limits if x.size > 1 else (limits[1], limits[1]), limits)
+    else:
+        _fill_evenly(stream, x, DEFAULT_ENDS, None)
+
+
+def _fill_normal(stream: Stream, x: Array, wanted: Normal, limits: tuple[int, int] | None) -> None:
+    mean, deviation = (float(_floats(stream, np.array(ends, np.float64), (1,))[0]) for ends in wanted)
+    for block in blocks.split(x.shape, _CHUNK):
+        # Twelve uniform numbers add up to nearly a normal one, with deviation 1. The exact methods need
+        # log or cos, whose last bits differ between CPUs.
+        sums = stream.patterns(np.dtype(np.uint32), (12, x[block].size)).sum(0, np.int64)
+        drawn = mean + deviation * (sums * 2.0**-32 - 6)
+        if dtypes.is_float(x.dtype):
+            x[block] = _rounded(drawn.clip(-_largest(x.dtype), _largest(x.dtype)), x.dtype)
+        else:
+            lowest, highest = _integer_limits(x.dtype, limits)
+            # As a float, the largest 64-bit integer rounds up, to a number that the dtype cannot hold.
+            x[block] = np.floor(drawn + 0.5).clip(float(lowest), float(highest - (highest >> 53)))
+
+
+def _fill_evenly(stream: Stream, x: Array, numbers: Sequence[float], limits: tuple[int, int] | None) -> None:
+    """`numbers` are the two ends, and then the extras."""
     if dtypes.is_float(x.dtype):
-        planted = _as_floats([wanted.low, wanted.high, *wanted.extras], x.dtype)
+        planted = _as_floats(numbers, x.dtype)
         draw = partial(_floats, stream, planted[:2])
     else:
-        planted = _as_integers(wanted, x.dtype, limits)
+        planted = _as_integers(numbers, x.dtype, limits)
         draw = partial(_integers, stream, int(planted[0]), int(planted[1]))
     for block in blocks.split(x.shape, _CHUNK):
         x[block] = draw(x[block].shape)
@@ -104,15 +150,15 @@ def _floats(stream: Stream, ends: Array, shape: tuple[int, ...]) -> Array:
     return _rounded((low * (1 - share) + high * share).clip(low, high), ends.dtype)
 
 
-def _as_integers(wanted: Range, dtype: DType, limits: tuple[int, int] | None) -> Array:
-    """The ends, rounded inward, and the extras, all clipped to what the tensor can hold."""
+def _integer_limits(dtype: DType, limits: tuple[int, int] | None) -> tuple[int, int]:
     lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if limits:
-        lowest, highest = max(lowest, limits[0]), min(highest, max(limits))
-    low, high, *extras = (
-        min(max(0 if number != number else number, lowest), highest)
-        for number in (wanted.low, wanted.high, *wanted.extras)
-    )
+    return (max(lowest, limits[0]), min(highest, max(limits))) if limits else (lowest, highest)
+
+
+def _as_integers(numbers: Sequence[float], dtype: DType, limits: tuple[int, int] | None) -> Array:
+    """The ends, rounded inward, and the extras, all clipped to what the tensor can hold."""
+    lowest, highest = _integer_limits(dtype, limits)
+    low, high, *extras = (min(max(0 if number != number else number, lowest), highest) for number in numbers)
     ends = [math.ceil(low), math.floor(high)]
     return np.array([*(ends if ends[0] <= ends[1] else [int(low)] * 2), *map(int, extras)], dtype)
 
