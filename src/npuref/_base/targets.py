@@ -45,6 +45,8 @@ def resolve(op: str, target: object) -> str | None:
     if isinstance(target, str):
         if target in _SPELLINGS:
             return target
+        if target.strip().lower() == "none":  # for a driver, which would otherwise ask the chip
+            return None
         for name, pattern in _SPELLINGS.items():
             if re.fullmatch(pattern, target.strip(), re.IGNORECASE):
                 return name

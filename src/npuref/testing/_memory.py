@@ -48,7 +48,7 @@ class Placed(NamedTuple):
         return np.ndarray(self.spec.shape, elements.dtype, elements, self.offset * size, steps)
 
     @property
-    def _has_gaps(self) -> bool:
+    def has_gaps(self) -> bool:
         return self.layout not in ("dense", "offset")
 
     def _filler(self, count: int) -> Array:
@@ -66,7 +66,7 @@ class Placed(NamedTuple):
         return np.broadcast_to(value.view(dtypes.unsigned(dtype)), (count,))
 
     def _guards(self, count: int, padding: int = 1) -> list[slice]:
-        if self._has_gaps:
+        if self.has_gaps:
             return [slice(0, count)]
         size = self.spec.dtype.itemsize
         end = self.offset + -(-round_up(self.spec.nbytes, padding) // size)
@@ -90,7 +90,7 @@ class Placed(NamedTuple):
         """
         elements = self._elements(memory)
         filler = self._filler(len(elements))
-        if self._has_gaps:
+        if self.has_gaps:
             own = filler[0] if filler.strides == (0,) else self._view_of(filler)
             self._view_of(elements)[...] = own
         found = [

@@ -79,8 +79,8 @@ class Selection:
         return {name: value for name, value in plain.items() if value is not None and value is not False}
 
     @in_default_float_mode
-    def choose(self, op: Op, limits: Limits, only: Any = None) -> list[Case]:
-        """The cases within `limits`, which are these options' own or narrower."""
+    def choose(self, op: Op, limits: Limits, only: Any = None, more: Sequence[Any] = ()) -> list[Any]:
+        """The cases within `limits`, which are these options' own or narrower, after any `more`."""
         validation.require_choice(op.name, "level", self.level or "standard", LEVELS)
         if not validation.is_integer(self.seed):
             raise OpError(op.name, Rule.ARGUMENT, f"seed={self.seed!r} is not an integer")
@@ -90,7 +90,7 @@ class Selection:
         every = self._built_in(base) if self.case_file is None else self._from_file(base, patterns)
         if not every:
             raise OpError(op.name, Rule.ARGUMENT, "these limits leave no cases to run")
-        return every if patterns is None else _matching(base, every, patterns)
+        return [*more, *every] if patterns is None else _matching(base, [*more, *every], patterns)
 
     def _from_file(self, base: Case, patterns: Sequence[str] | None) -> list[Case]:
         for name in ("level", "tile", "cores", "shapes"):

@@ -10,15 +10,17 @@ from .._base import dtypes
 from .._base.dtypes import Array
 from .._base.tensors import Spec, as_array, is_torch
 from .._ops import find_op
-from .._ops.op import Attrs, Op
-from .families import find_family
-from .judge import judge
+from .._ops.op import Op
+from .._ops.signature import Attrs
+from .._base.dtypes import Array
+from .._base.tensors import Spec, as_array, is_torch
+from ._judge import judge
 
 
 class Plugin:
     """Serves both levels of one op. A subclass may set `exact`, and the op's options in `options`."""
 
-    op: ClassVar[str]
+    op: ClassVar[str | Op]
     exact: ClassVar[bool] = False
     options: ClassVar[Attrs] = {}
     # Without this TTK widens float inputs, and passes an output with 1% of its elements wrong.
@@ -28,31 +30,25 @@ class Plugin:
     def golden(cls, *args: Any, **keywords: Any) -> list[Any]:
         """Takes inputs, then at the aclnn level attributes and outputs, by position."""
         op = find_op(cls.op)
-        inputs, rest = op.as_inputs(args), args[len(op.inputs) :]
-        attrs = cls._attrs(op, {**keywords, **dict(zip(op.attributes, rest))})
-        specs = op.specs(inputs, attrs)
-        given = [out for out in rest[len(op.attributes) :] if out is not None]
-        if op.any_out_dtype and given:
-            specs = (Spec(as_array(op.name, "out", given[0]).dtype, specs[0].shape),)
+        attributes = op.signature.attributes
+        inputs, rest = op.as_inputs(args), args[len(op.signature.inputs) :]
+        attrs = cls._attrs(op, {**keywords, **dict(zip(attributes, rest))})
+        given = [as_array(op.name, "out", out).dtype for out in rest[len(attributes) :] if out is not None]
+        specs = op.with_dtypes(op.specs(inputs, attrs), given[0] if given else None, None)
         goldens = op.goldens(inputs, specs, attrs)
         return [_as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
 
     @classmethod
     def compare(cls, *tensors: Any, compare_context: Any) -> dict[str, Any]:
         """Takes the outputs and then the goldens."""
-        family = find_family(cls.op)
-        op, count = family.op, len(family.op.outputs)
-        inputs, attrs = (
-            op.as_inputs(compare_context.input_tensors),
-            cls._attrs(op, compare_context.attributes),
-        )
+        op = find_op(cls.op)
+        inputs = op.as_inputs(compare_context.input_tensors)
+        attrs, count = cls._attrs(op, compare_context.attributes), len(op.signature.outputs)
         specs = op.specs(inputs, attrs)
         outputs, goldens = (_shaped(op, half, specs) for half in (tensors[:count], tensors[count:]))
-        # The goldens decide, since after an op in place the inputs may hold the kernel's own result.
-        op.check_results(goldens, specs, None)
-        if op.any_out_dtype:
-            goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
-        report = judge(family, op.name, inputs, outputs, attrs, exact=cls.exact, goldens=goldens)
+        op.check_outputs(goldens, specs, None)
+        # After an op in place the inputs may hold the kernel's own result, so the goldens are passed on.
+        report = judge(op, op.name, inputs, outputs, attrs, exact=cls.exact, goldens=goldens)
         if report.ok:
             return {"pass": True, "precision": 100.0}
         precision = 100 - 100 * report.mismatches / report.total if report.total else 0.0
@@ -61,15 +57,15 @@ class Plugin:
     @classmethod
     def _attrs(cls, op: Op, given: Attrs | None) -> Attrs:
         """TTK passes many keywords of its own among the op's."""
-        named = {op.attribute_named(key) or key: value for key, value in (given or {}).items()}
-        ours = {name: value for name, value in named.items() if name in op.attributes or name in op.options}
+        named = {op.signature.attribute_named(key) or key: value for key, value in (given or {}).items()}
+        ours = {name: value for name, value in named.items() if name in op.with_defaults({})}
         return op.with_defaults({**cls.options, **ours})
 
 
 def _shaped(op: Op, tensors: Sequence[Any], specs: Sequence[Spec]) -> list[Array]:
-    """A tensor that TTK read back from raw bytes may be flat."""
-    arrays = [as_array(op.name, name, tensor) for name, tensor in zip(op.outputs, tensors)]
-    return [x.reshape(spec.shape) if x.shape == (spec.size,) else x for x, spec in zip(arrays, specs)]
+    """A tensor that TTK read back from raw bytes may be flat. It also gives a scalar the shape (1,) or ()."""
+    arrays = [as_array(op.name, name, tensor) for name, tensor in zip(op.signature.outputs, tensors)]
+    return [x.reshape(spec.shape) if x.ndim < 2 and x.size == spec.size else x for x, spec in zip(arrays, specs)]
 
 
 def _as_torch(x: Array) -> Any:

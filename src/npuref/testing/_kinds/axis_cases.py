@@ -90,10 +90,10 @@ class AxisCases(Cases):
         sizes = Sizes(base.limits.fit(3, base.limits.block(dtype)), values.FLOAT32_PART)
         return self.sized(base, dtype, sizes, 1, _FIRST)
 
-    def resized(self, case: Case, sizes: Sizes) -> Case:
-        rank, dim = len(case.shape), case.attributes["dim"]
-        place = _LAST if dim in (-1, rank - 1) else _FIRST if dim in (0, -rank) else _MIDDLE
-        smaller = self.sized(case, case.dtype, sizes, 3 if place == _MIDDLE else 1, place)
+    def resized(self, case: Case, sizes: Sizes, rank: int) -> Case:
+        axes, dim = len(case.shape), case.attributes["dim"]
+        place = _LAST if dim in (-1, axes - 1) else _FIRST if dim in (0, -axes) else _MIDDLE
+        smaller = self.sized(case, case.dtype, sizes, rank, place)
         axis = smaller.attributes["dim"] % max(len(smaller.shape), 1)
         dim = axis - max(len(smaller.shape), 1) * (dim < 0)
         return replace(smaller, attributes={**case.attributes, "dim": dim})

@@ -111,10 +111,8 @@ class ElementwiseCases(Cases):
     def float32_part(self, base: Case) -> Case:
         return self.sized(base, np.dtype(np.float32), Sizes(values.FLOAT32_PART))
 
-    def resized(self, case: Case, sizes: Sizes) -> Case:
-        # Rows matter only to a tensor that has strides.
-        merged = sizes if case.layouts else Sizes(sizes.first * sizes.second)
-        return self.sized(case, case.dtype, merged)
+    def resized(self, case: Case, sizes: Sizes, rank: int) -> Case:
+        return self.sized(case, case.dtype, sizes if rank > 1 else Sizes(sizes.first * sizes.second), rank)
 
     def cut(self, case: Case, stream: Stream) -> list[Array]:
         assert case.origin

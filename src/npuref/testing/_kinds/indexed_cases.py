@@ -18,8 +18,6 @@ from .._stream import Stream
 from .kind import Cases, Sizes, shape_of_rank
 
 _NEGATIVE = "negative_index_support"
-# More tuples than this repeat: a prime, so that no misplaced tile lines up.
-_POOL = 100_003
 # Variants: bit 0 allows negative indices, the remainder of 3 gives the tuples' length, and 3 to 5 are int64.
 _ONE_INT32, _TWO_NEGATIVE, _ONE_INT64_NEGATIVE = 0, 1, 3
 
@@ -33,12 +31,12 @@ class IndexedCases(Cases):
         params, indices = case.specs
         low, high = self.index_bounds(case)
         count = self.sizes(case).first
-        tuples = _tuples(case.values, stream, high + 1, min(count, _POOL), bool(low.any()))
+        tuples = _tuples(case.values, stream, high + 1, min(count, values.POOL), bool(low.any()))
         if case.values.startswith("all"):
             data = values.repeated(values.float32_part(case.values), params.size)
         else:
             data = stream.patterns(params.dtype, (params.size,))
-            values.sprinkle(stream, data[:_POOL], values.specials(params.dtype), 16)
+            values.sprinkle(stream, data[: values.POOL], values.specials(params.dtype), 16)
         if case.values == "landmarks":
             marks = values.landmarks(params.dtype)[: len(data)]
             data[: len(marks)] = marks
@@ -116,9 +114,9 @@ class IndexedCases(Cases):
         rows = values.FLOAT32_PART // 256
         return self.sized(base, np.dtype(np.float32), Sizes(rows, 256, rows), 1, _ONE_INT32)
 
-    def resized(self, case: Case, sizes: Sizes) -> Case:
+    def resized(self, case: Case, sizes: Sizes, rank: int) -> Case:
         indices = case.specs[1]
-        smaller = self._sized(case, case.dtype, sizes, 1, _ONE_INT64_NEGATIVE, indices.shape[-1])
+        smaller = self._sized(case, case.dtype, sizes, rank, _ONE_INT64_NEGATIVE, indices.shape[-1])
         params, shape = smaller.specs[0], smaller.specs[1].shape
         if sizes.third == self.sizes(case).third and shape[-1] == indices.shape[-1]:
             params = Spec(case.dtype, case.shape[: shape[-1]] + params.shape[shape[-1] :])
@@ -149,6 +147,8 @@ class IndexedCases(Cases):
         if case.limits.index_dtype is not None and indices.dtype != case.limits.index_dtype:
             return False
         if case.limits.target == "ArmNN" and slices > 1 << 31:  # it flattens each tuple in int32
+            return False
+        if case.attributes[_NEGATIVE] and indices.dtype.kind == "u":
             return False
         longest = max(case.shape[: indices.shape[-1]])
         return longest <= highest_index(indices.dtype) + 1 and (slices > 0 or count == 0)

@@ -73,8 +73,8 @@ class Cases(ABC):
         """A call that takes the float32 patterns which `base.values` names."""
 
     @abstractmethod
-    def resized(self, case: Case, sizes: Sizes) -> Case:
-        """A call like this one, with these sizes and as few axes as it can have."""
+    def resized(self, case: Case, sizes: Sizes, rank: int) -> Case:
+        """A call like this one, with these sizes, and as near to this rank as they allow."""
 
     @abstractmethod
     def cut(self, case: Case, stream: Stream) -> Sequence[Array]:

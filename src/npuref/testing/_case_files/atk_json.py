@@ -10,9 +10,9 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
-from .._base.tensors import Spec
-from .._ops.op import Op
-from ..testing.ranges import Normal, Values
+from ..._base.tensors import Spec
+from ..._ops.op import Op
+from .ranges import Normal, Values
 from .literals import parse_literal
 from .rows import (
     MAX_CELL_LENGTH,
@@ -30,7 +30,7 @@ from .rows import (
     refuse_near_misses,
     spells,
 )
-from .tensor_files import FileError
+from ..._base.errors import FileError
 
 _FIELDS = {
     "name": "id", "op": "aclnn_name", "inputs": "inputs", "attrs": "attr inputs", "ranges": "range_values",
@@ -114,9 +114,9 @@ def _read(path: Path, number: int, label: object, case: Any, op: Op) -> Row:
             if _type_of(item) not in by_type:
                 raise ValueError(f"{brief(item)} is not an object whose type is tensor or attr")
             by_type[_type_of(item)].append(item)
-        if len(by_type["tensor"]) not in (len(op.inputs), op.tensor_count):
-            raise ValueError(f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.inputs)}")
-    _read_tensors(row, by_type["tensor"], len(op.inputs))
+        if len(by_type["tensor"]) not in (len(op.signature.inputs), len(op.signature.tensors)):
+            raise ValueError(f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.signature.inputs)}")
+    _read_tensors(row, by_type["tensor"], len(op.signature.inputs))
     _read_attributes(row, by_type["attr"], op)
     return row
 
@@ -142,7 +142,7 @@ def _read_tensors(row: Row, items: list[dict[str, Any]], input_count: int) -> No
 
 def _read_attributes(row: Row, items: list[dict[str, Any]], op: Op) -> None:
     # An attribute without a name is known by its place.
-    for item, in_order in zip(items, chain(op.attributes, repeat(None))):
+    for item, in_order in zip(items, chain(op.signature.attributes, repeat(None))):
         with row.reading("attrs"):
             refuse_near_misses(item, {"name"} - item.keys())
             name, values = item.get("name") or in_order, _range_values(item)

@@ -13,12 +13,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .._base.dtypes import DType, Shape, name_of
-from .._base.tensors import Spec
-from .._ops import find_op
-from .._ops.op import Op, plain_name
-from ..testing import Case
-from ..testing.ranges import Values
+from ..._base.dtypes import DType, Shape, name_of
+from ..._base.tensors import Spec
+from ..._ops.op import Op
+from ..._ops.signature import plain_name
+from .._case import Case
+from .ranges import Values
 from .literals import parse_literal
 from .rows import (
     MAX_ROWS,
@@ -35,7 +35,7 @@ from .rows import (
     refuse_near_misses,
     spells,
 )
-from .tensor_files import FileError
+from ..._base.errors import FileError
 
 _COMMON = {
     "name": "testcase_name",
@@ -192,7 +192,7 @@ def _entries(cell: str, nested: bool) -> Sequence[Any]:
 def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
     def items(part: str, nested: bool = False) -> Sequence[Any]:
         found = _entries(cells.get(part, ""), nested)
-        if len(found) > len(op.inputs) + len(op.outputs):
+        if len(found) > len(op.signature.inputs) + len(op.signature.outputs):
             raise ValueError(f"{len(found)} entries are more than {op.name} has tensors")
         return found
 
@@ -208,8 +208,8 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
                 for name in _counted(names * count if len(names) == 1 else names, count, "dtypes")
             ]
 
-    count = len(op.inputs)
-    total = op.tensor_count if aclnn else count
+    count = len(op.signature.inputs)
+    total = len(op.signature.tensors) if aclnn else count
     tensors = list(map(Spec, dtypes("dtypes", total), shapes("shapes", total)))
     row.inputs = tensors[:count]
     if aclnn:
@@ -224,11 +224,11 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
             row.strided |= any(items("offsets"))
     else:
         if cells.get("out_shapes", "").strip("'\"").upper() == "ELEWISE":
-            row.out_shapes = [row.inputs[0].shape] * len(op.outputs)
+            row.out_shapes = [row.inputs[0].shape] * len(op.signature.outputs)
         elif cells.get("out_shapes", "") not in _NOTHING:
-            row.out_shapes = shapes("out_shapes", len(op.outputs))
+            row.out_shapes = shapes("out_shapes", len(op.signature.outputs))
         if cells.get("out_dtypes", "") not in _NOTHING:
-            row.out_dtypes = dtypes("out_dtypes", len(op.outputs))
+            row.out_dtypes = dtypes("out_dtypes", len(op.signature.outputs))
     with row.reading("attrs"):
         for attributes in items("attrs"):
             if not isinstance(attributes, dict):
@@ -255,13 +255,15 @@ def _is_strided(spec: Spec, strides: Any) -> bool:
 
 
 def _output_indexes(op: Op) -> list[int]:
-    return list(range(op.tensor_count - len(op.outputs), op.tensor_count))
+    return list(range(len(op.signature.tensors) - len(op.signature.outputs), len(op.signature.tensors)))
 
 
 def as_text(cases: Sequence[Case]) -> str:
-    """The CSV with which TTK runs these cases, at the kernel level if CANN has such a kernel."""
-    op = find_op(cases[0].op)
-    level = _KERNEL if op.has_kernel else _ACLNN
+    """The CSV with which TTK runs these cases: at the kernel level if CANN's kernel takes them all."""
+    op = cases[0].op
+    signature = op.signature
+    has_kernel = all(name_of(case.dtype) in op.kernel_dtypes and case.out_dtype is None for case in cases)
+    level = _KERNEL if has_kernel else _ACLNN
 
     def described(specs: Sequence[Spec], prefix: str = "") -> dict[str, Any]:
         shapes, names = zip(*((spec.shape, name_of(spec.dtype)) for spec in specs))
@@ -269,12 +271,12 @@ def as_text(cases: Sequence[Case]) -> str:
 
     table = []
     for case in cases:
-        inputs, outputs = case.plan.specs, case.output_specs
-        if op.has_kernel:
+        inputs, outputs = case.specs, case.output_specs
+        if has_kernel:
             parts = {"op": op.name, **described(inputs), **described(outputs, "out_"), "attrs": case.attrs}
         else:
-            attrs = {key: case.attrs[name] for key in op.header if (name := op.attribute_named(key))}
-            tensors = described(inputs if op.in_place else inputs + outputs)
+            attrs = {each.c_name: case.attrs[each.name] for each in signature.header if each.name in case.attrs}
+            tensors = described(inputs if signature.in_place else inputs + outputs)
             parts = {"op": op.api, **tensors, "attrs": attrs, "outputs": tuple(_output_indexes(op))}
         table.append({level[part]: str(value) for part, value in {"name": case.id, **parts}.items()})
     text = io.StringIO()

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from .._base import dtypes
-from .._base.dtypes import DType, Shape
-from .._base.tensors import Spec
-from .._ops import op_spelled
-from .._ops.op import Op, plain_name
-from ..testing.ranges import DEFAULT_ENDS, Range, Values
-from .tensor_files import FileError
+from ..._base import dtypes
+from ..._base.dtypes import DType, Shape
+from ..._base.tensors import Spec
+from ..._ops import is_spelled
+from ..._ops.op import Op
+from ..._ops.signature import plain_name
+from .ranges import DEFAULT_ENDS, Range, Values
+from ..._base.errors import FileError
+
+#: The files that lie beside the cases in a generated folder.
+FOLDER_FILES = MANIFEST, TTK_CASES, CASE_LIST = "manifest.json", "cases.csv", "cases.tsv"
 
 MAX_FILE_BYTES = 16 << 20
 MAX_ROWS = 1_000_000
@@ -76,6 +81,16 @@ class Row:
             raise self.error(part, error) from None
 
 
+def name_problem(name: str) -> str | None:
+    """Why a case cannot have this name. It is a folder's name, and a cell that no spreadsheet may run."""
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,118}[A-Za-z0-9-])?", name):
+        return (
+            f"the case name {name[:130]!r} must be 1 to 120 letters, digits and _.- "
+            "that start with a letter or digit, and do not end with . or _"
+        )
+    return f"the case name {name!r} is taken by a file" if name.lower() in FOLDER_FILES else None
+
+
 def brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
@@ -83,8 +98,7 @@ def brief(value: object) -> str:
 
 def spells(op: Op) -> Callable[[str], bool]:
     """A test for the names of `op` that is quick enough for every row of a large file."""
-    ending = plain_name(op.name)
-    return lru_cache(1024)(lambda text: plain_name(text).endswith(ending) and op_spelled(text) is op)
+    return lru_cache(1024)(partial(is_spelled, op))
 
 
 def refuse_near_misses(unknown: Iterable[str], absent: Collection[str]) -> None:
@@ -180,8 +194,8 @@ def as_range(value: Any) -> Range | None:
 
 
 def as_attribute(op: Op, spelling: Any, value: Any) -> dict[str, Any]:
-    name = op.attribute_named(str(spelling))
+    name = op.signature.attribute_named(str(spelling))
     if name is None:
-        known = ", ".join(op.attributes) or "none"
+        known = ", ".join(op.signature.attributes) or "none"
         raise ValueError(f"{op.name} has no attribute {brief(spelling)}; it has {known}")
-    return {name: as_flag(value) if isinstance(op.attributes[name], bool) else as_whole(value)}
+    return {name: as_flag(value) if name in op.signature.flags else as_whole(value)}

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Union
 
 import numpy as np
 
-from .._base import dtypes
-from .._base.dtypes import Array, DType, order_keys
-from .._base.tensors import Spec
-from .._fast import blocks
-from .._ops.op import Attrs
-from .case import Case
-from .families import find_family
-from .plan import Plan
-from .stream import Stream
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType, order_keys
+from ..._fast import blocks
+from .. import _values as values
+from .._case import Case
+from .._kinds import cases_of
+from .._stream import Stream
 
 _CHUNK = 1 << 18  # part of what a seed means, so it does not follow the block size
 
-#: The ends for a tensor, other than indices, whose row states none.
+#: For an end that a range leaves open, if the tensor does not hold indices.
 DEFAULT_ENDS = (-2, 2)
 
 
@@ -44,31 +42,15 @@ class Normal(NamedTuple):
 Values = Union[Range, Normal, None]
 
 
-def case_from_ranges(
-    op: str,
-    name: str,
-    specs: Sequence[Spec],
-    attrs: Attrs,
-    ranges: Sequence[Values],
-    seed: int,
-    out_dtype: DType | None,
-) -> Case:
-    build = partial(_build, ranges, find_family(op).bounds(specs, attrs))
-    return Case(op, name, Plan("ranges", tuple(specs), build, attrs, out_dtype=out_dtype), seed)
-
-
-def _build(
-    ranges: Sequence[Values], bounds: Mapping[int, tuple[Array, Array]], stream: Stream, plan: Plan
-) -> list[Array]:
-    tensors = []
-    for position, (spec, wanted) in enumerate(zip(plan.specs, ranges)):
-        x = np.empty(spec.shape, spec.dtype)
-        if position in bounds:  # each coordinate of each tuple is drawn by itself, within its own axis
-            for column, low, high in zip(x.reshape(-1, spec.shape[-1]).T, *bounds[position]):
-                _fill(stream, column, wanted, (int(low), int(high)))
-        else:
-            _fill(stream, x.reshape(-1), wanted, None)
-        tensors.append(x)
+def build(ranges: Sequence[Values], case: Case, stream: Stream) -> list[Array]:
+    kind = cases_of(case.op)
+    first, *indices = tensors = [np.empty(spec.shape, spec.dtype) for spec in case.specs]
+    if ranges[0] is None and case.op.kind == "axis":  # only at the median does a hard value test anything
+        return list(kind.build(case, stream))
+    _fill(stream, first.reshape(-1), ranges[0], None)
+    for x in indices:  # each coordinate of each tuple is drawn by itself, within its own axis
+        for column, low, high in zip(x.reshape(-1, x.shape[-1]).T, *kind.index_bounds(case)):
+            _fill(stream, column, ranges[1], (int(low), int(high)))
     return tensors
 
 
@@ -85,7 +67,9 @@ def _fill(stream: Stream, x: Array, wanted: Values, limits: tuple[int, int] | No
         # A lone index is the last of its axis, since a kernel that ignores its indices reads the first.
         _fill_evenly(stream, x, limits if x.size > 1 else (limits[1], limits[1]), limits)
     else:
-        _fill_evenly(stream, x, DEFAULT_ENDS, None)
+        x[...] = values.mixed(stream, x.dtype, x.size)
+        specials = values.specials(x.dtype)[: (x.size + 1) // 2]
+        x[x.size - len(specials) :] = specials[::-1]
 
 
 def _fill_normal(stream: Stream, x: Array, wanted: Normal, limits: tuple[int, int] | None) -> None:

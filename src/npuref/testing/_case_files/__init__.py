@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
-from .._base.dtypes import DType
-from .._base.errors import OpError, Rule
-from .._base.tensors import Spec
-from .._ops.op import Attrs, Op
-from ..testing import Case
-from ..testing.ranges import case_from_ranges
-from . import atk_json, ttk_csv
-from .folder import name_problem
-from .rows import MAX_CASES, MAX_FILE_BYTES, OTHER_DTYPE_HINT, Entry, Row, as_dtype, require_size
-from .tensor_files import FileError
+from ..._base.dtypes import DType
+from ..._base.errors import FileError, OpError, Rule
+from ..._base.tensors import Spec
+from ..._ops.op import Op
+from ..._ops.signature import Attrs
+from .._case import Case
+from .._fitting import is_within_limits
+from . import atk_json, ranges, ttk_csv
+from .rows import MAX_CASES, MAX_FILE_BYTES, OTHER_DTYPE_HINT, Entry, Row, as_dtype, name_problem, require_size
 
 #: The part of a row to blame for a broken rule. For any other, it is the shapes.
 _BLAME = {
@@ -28,17 +28,14 @@ _BLAME = {
 
 
 def read_cases(
-    path: Path,
-    op: Op,
-    target: str | None,
-    dtypes: Sequence[DType] | None,
-    seed: int,
-    wanted: Callable[[str], bool] = lambda name: True,
+    path: Path, base: Case, filter_dtypes: bool, wanted: Callable[[str], bool]
 ) -> tuple[list[Case], str]:
-    """One case for each enabled row of `op`, and a line that counts the rows that were not taken as is.
+    """One case for each enabled row of the op, and a line that counts the rows that were not taken as is.
 
-    A row that `dtypes` leaves out, or whose case name is not `wanted`, is not read, and so cannot be refused.
+    A row that the dtypes leave out, or whose case name is not `wanted`, is not read, and so cannot be refused.
     """
+    op, dtypes = base.op, base.limits.dtypes if filter_dtypes else None
+    base = replace(base, limits=replace(base.limits, casts_outputs=True, takes_outputs=True))
     with path.open("rb") as stream:
         data = stream.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
@@ -55,11 +52,14 @@ def read_cases(
             raise row.error("name", problem)
         if name.lower() in cases:  # some file systems ignore letter case
             raise row.error("name", f"the case name {name!r} is used twice")
-        cases[name.lower()] = _case(row, name, op, target, seed)
+        cases[name.lower()] = _case(row, replace(base, name=name))
         strided += row.strided
+    skipped["outside the limits"] = len(cases)
+    cases = {name: case for name, case in cases.items() if is_within_limits(case)}
+    skipped["outside the limits"] -= len(cases)
     counts = [f"{len(cases)} rows of {op.name}"]
     counts += [f"skipped {count} {reason}" for reason, count in skipped.items() if count]
-    counts += [f"{strided} strided, written dense"] if strided else []
+    counts += [f"{strided} strided, made dense"] if strided else []
     if not cases:
         raise FileError(path, "; ".join(counts))
     return list(cases.values()), f"{path}: {'; '.join(counts)}"
@@ -98,33 +98,35 @@ def _choose(
     return chosen
 
 
-def _case(row: Row, name: str, op: Op, target: str | None, seed: int) -> Case:
-    attrs = {**op.attributes, **row.attrs}
+def _case(row: Row, base: Case) -> Case:
+    op, target = base.op, base.limits.target
+    attrs = {**op.signature.attributes, **row.attrs}
     try:
-        specs = op.specs(row.inputs, attrs, target)
+        specs = op.with_dtypes(op.specs(row.inputs, attrs, target), None, base.limits.index_dtype)
         shapes = row.out_shapes or [spec.shape for spec in specs]
         # A scalar may be declared as (1,), which has the same bytes.
         shapes = [() if (shape, spec.shape) == ((1,), ()) else shape for shape, spec in zip(shapes, specs)]
         declared = list(map(Spec, row.out_dtypes or [spec.dtype for spec in specs], shapes))
-        op.check_results(declared, specs, target)
+        op.check_outputs(declared, specs, target)
     except OpError as error:
         hint = f". {OTHER_DTYPE_HINT}" if error.rule == Rule.DTYPE else ""
         raise row.error(_BLAME.get(Rule(error.rule), "shapes"), f"{error}{hint}") from None
     _refuse_empty_without_result(row, op, attrs)
     with row.reading("shapes"):
         require_size(specs[0].shape)
-    out_dtype = declared[0].dtype if op.any_out_dtype else None
-    return case_from_ranges(op.name, name, row.inputs, attrs, row.ranges, seed, out_dtype)
+    out_dtype = None if declared[0].dtype == specs[0].dtype else declared[0].dtype
+    build = partial(ranges.build, row.ranges)
+    return replace(base, specs=tuple(row.inputs), attributes=attrs, build=build, out_dtype=out_dtype)
 
 
 def _refuse_empty_without_result(row: Row, op: Op, attrs: Attrs) -> None:
     """An empty input may have no result, whatever the values of the others."""
-    if not op.admit or all(spec.size for spec in row.inputs):
+    if all(spec.size for spec in row.inputs):
         return
     # One row of each input gives the same answer, and takes no time when another input is huge.
     samples = [spec.zeros()[(slice(1),) * (len(spec.shape) - 1) + (...,)] for spec in row.inputs]
     try:
-        op.admit(samples, op.with_defaults(attrs))
+        op.check_data(op, samples, op.with_defaults(attrs))
     except OpError as error:
         shapes = " and ".join(str(spec.shape) for spec in row.inputs)
         cause = f"{op.name} has no result for {shapes}, since it reads along an empty axis [{error.rule}]"

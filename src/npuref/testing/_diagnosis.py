@@ -1,0 +1,148 @@
+"""Naming the faults behind wrong elements, but only those that the evidence tells from the others.
+
+Each fault is tried on a sample, element by element. It *explains* the wrong elements that are what it would
+give, and *misses* those that it would change but that are something else.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.dtypes import Array, bits
+from .._base.errors import OpError
+from ._kinds import verdict_of
+from ._kinds.kind import Fault, Sample
+
+UNWRITTEN = "never written: the wrong elements hold what the buffer was filled with"
+FILLED = "a stretch of the output holds one value"
+_FALSE_POISON = 0xAA
+
+# Evidence is counted in bits: a coincidence with n of them happens about once in 2**n times. A fault that
+# leaves other elements unexplained needs more, since whatever spoilt those may have spoilt these.
+_ENOUGH, _ENOUGH_FOR_A_PART = 9, 40
+_BITS_FOR_A_VALUE = 3
+
+
+def poison(right: Array) -> Array:
+    """Values that are wrong wherever `right` is right, however a kernel's bools are read."""
+    if right.dtype.kind == "b":
+        return np.asarray((bits(right) == 0) * np.uint8(_FALSE_POISON)).view(bool)
+    return np.asarray(~bits(right)).view(right.dtype)
+
+
+class Finding(NamedTuple):
+    fault: Fault
+    explained: Array
+    #: Whether it misses nothing at all. If not, it acts only on some stretch, such as the tail.
+    is_everywhere: bool
+
+
+class Diagnosis(NamedTuple):
+    #: The faults that are named, each with the wrong elements of the sample that it accounts for.
+    named: list[Finding]
+    #: The faults that would account for all of them, whether or not that is enough to name them.
+    suspects: list[Fault]
+
+
+def diagnose(sample: Sample, poisoned: bool) -> Diagnosis:
+    """`poisoned` says that the outputs began as `poison`."""
+    verdict = verdict_of(sample.answer.op)
+    wrong = verdict.wrong_in(sample)
+    with np.errstate(all="ignore"):  # a model of a fault overflows as the fault does
+        findings = list(_findings(sample, wrong, [*_faults_of_the_buffer(sample, wrong, poisoned), *verdict.faults(sample)]))
+    suspects = [each.fault for each in findings if (each.explained == wrong).all()]
+
+    # Take whatever explains the most of what is left. If several explain the same, none may be named.
+    steps, left = [], wrong.copy()
+    while most := max((np.count_nonzero(each.explained & left) for each in findings), default=0):
+        best = next(each for each in findings if np.count_nonzero(each.explained & left) == most)
+        share = best.explained & left
+        rivals = [each._replace(explained=share) for each in findings if (each.explained | ~share).all()]
+        steps.append(rivals)
+        left &= ~share
+    needed = _ENOUGH_FOR_A_PART if left.any() else _ENOUGH
+    chosen = (_choose(rivals, sample, needed, is_alone=len(steps) == 1) for rivals in steps)
+    return Diagnosis([finding for finding in chosen if finding], suspects)
+
+
+def _findings(sample: Sample, wrong: Array, faults: Sequence[Fault]) -> Iterator[Finding]:
+    """The faults that explain something, and that no right element speaks against."""
+    for fault in faults:
+        with suppress(OpError):  # a user's definition need not take changed inputs, and a folder has none
+            fits = fault.fits(sample)
+            places = np.flatnonzero(fits & wrong)
+            if len(places) == 0:
+                continue
+            if fault.is_visible:
+                yield Finding(fault, fits & wrong, True)
+                continue
+            misses = ~fits & ~(wrong & fault.fits(sample._replace(actual=sample.expected)))
+            between = slice(places[0], places[-1])
+            # Another fault may have spoilt a few of the elements that this one changes.
+            if not (misses & ~wrong)[between].any() and np.count_nonzero(misses[between]) <= len(places) // 20:
+                yield Finding(fault, fits & wrong, not (misses & ~wrong).any() and misses.sum() <= len(places) // 4)
+
+
+def _choose(rivals: Sequence[Finding], sample: Sample, needed: int, is_alone: bool) -> Finding | None:
+    guesses = [each for each in rivals if not each.fault.is_visible]
+    guesses = [each for each in guesses if each.is_everywhere] or guesses
+    visible = [each for each in rivals if each.fault.is_visible]
+    # A guess that says more than what can be seen wins only where the seen is about positions.
+    says_more = guesses and len(sample.actual) > 1 and guesses[0].is_everywhere
+    if len({each.fault.name for each in guesses}) == 1 and (says_more or not visible):
+        if _evidence(guesses[0], sample) >= (needed if is_alone else max(needed, 2 * _ENOUGH)):
+            return guesses[0]
+    if visible and (needed == _ENOUGH or _evidence(visible[0], sample) >= needed):
+        return visible[0]
+    return None
+
+
+def _evidence(finding: Finding, sample: Sample) -> float:
+    """How unlikely it is that a fault should be right by chance: about the values, and about the places."""
+    count, size = int(finding.explained.sum()), len(finding.explained)
+    expected, actual = (bits(x[0])[finding.explained][:64] for x in (sample.expected, sample.actual))
+    distinct = max(len(np.unique(expected)), len(np.unique(actual)))
+    is_filled = finding.fault.fits is _is_filled
+    if sample.answer.op.signature.casts_output:  # a wrong sign has only one value to take
+        values = count / 4 if is_filled or count == size else 0
+    else:
+        values = _BITS_FOR_A_VALUE * distinct
+    if is_filled or not finding.is_everywhere:
+        return values - _BITS_FOR_A_VALUE
+    choices = math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
+    return values + choices / math.log(2)
+
+
+def _faults_of_the_buffer(sample: Sample, wrong: Array, poisoned: bool) -> Iterator[Fault]:
+    if poisoned:
+        # A false is as likely to have been computed as to have been left there.
+        is_certain = sample.actual[0].dtype.kind != "b" or (bits(sample.actual[0]) == _FALSE_POISON).any()
+        if is_certain:
+            yield Fault(UNWRITTEN, _is_poison, is_visible=True)
+    if np.count_nonzero(wrong) > 1:
+        yield Fault(FILLED if poisoned else f"never written, or overwritten: {FILLED}", _is_filled)
+
+
+def _is_poison(sample: Sample) -> Array:
+    pairs = zip(sample.expected, sample.actual)
+    return np.asarray(np.any([bits(poison(right.astype(x.dtype))) == bits(x) for right, x in pairs], axis=0))
+
+
+def _is_filled(sample: Sample) -> Array:
+    """From the first wrong element to the last, all hold what the first does."""
+    wrong = verdict_of(sample.answer.op).wrong_in(sample)
+    fits, places = ~wrong, np.flatnonzero(wrong)
+    if len(places):
+        stretch = slice(places[0], places[-1] + 1)
+        same = [bits(x)[stretch] == bits(x)[places[0]] for x in sample.actual]
+        fits[stretch] = any(each.all() and differs for each, differs in zip(same, _is_off(sample, places[0])))
+    return fits
+
+
+def _is_off(sample: Sample, place: int) -> list[bool]:
+    return [bits(right.astype(x.dtype))[place] != bits(x)[place] for right, x in zip(sample.expected, sample.actual)]

@@ -1,0 +1,91 @@
+"""The ways of reaching a kernel from Python."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from ..._base.errors import OpError, Rule
+from ..._base.validation import is_integer, one_or_many, require_count
+from ..._ops.op import Op
+from .._case import Case
+from .._report import Report
+from .aclnn import AclnnCaller
+from .driver import DEFAULT_TIMEOUT, Driver, Kernel, Settings
+from .function import FunctionCaller
+from .in_memory import Caller, MemoryDriver, Request
+from .torch import TorchCaller
+
+
+class CalledKernel(Kernel):
+    """A kernel that a caller reaches. Each job takes the next of `makers`, which differ in their device."""
+
+    def __init__(self, makers: Sequence[Callable[[Request], Caller]], in_worker: bool, source: str) -> None:
+        self.makers, self.in_worker, self._source = makers, in_worker, source
+        self._kept: dict[object, MemoryDriver] = {}
+
+    def __repr__(self) -> str:
+        return self._source
+
+    def start(self, op: Op, settings: Settings, job: int = 0) -> MemoryDriver:
+        make, request = self.makers[job % len(self.makers)], Request(op.api, op.signature, settings.pass_out)
+        if not self.in_worker:
+            return MemoryDriver(make(request), settings)
+        from .worker import WorkerDriver  # POSIX only
+
+        return WorkerDriver(make, request, settings)
+
+    def kept_running(self, op: Op, settings: Settings) -> Driver:
+        """For one case at a time, as in pytest: a device may take seconds to start."""
+        key = (op, settings.pass_out)
+        if key not in self._kept:
+            self._kept[key] = self.start(op, settings)
+            weakref.finalize(self, self._kept[key].close)
+        self._kept[key].settings = settings
+        return self._kept[key]
+
+
+def torch_kernel(function: Callable[..., Any] | str, device: Any = "cpu") -> Kernel:
+    """A torch function, or its name as `"module:name"` or `"file.py:name"`, on a device such as `"npu:0"`."""
+    devices, by_name = [str(each) for each in one_or_many(device)], isinstance(function, str)
+    source = f"npuref.testing.torch_kernel({function!r}, device={devices[0]!r})" if by_name else "kernel"
+    return CalledKernel([partial(TorchCaller, function, each) for each in devices], by_name, source)
+
+
+def aclnn_kernel(library: str | os.PathLike[str] | None = None, device: Any = 0) -> Kernel:
+    """The op in this aclnn library, or else the one that torch_npu would use, on the device of this number."""
+    path = None if library is None else os.path.abspath(library)
+    devices = [require_count("aclnn_kernel", "device", each, 0) for each in one_or_many(device)]
+    source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]})"
+    return CalledKernel([partial(AclnnCaller, path, each) for each in devices], True, source)
+
+
+def as_kernel(op: Op, kernel: Any) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    by_name = isinstance(kernel, str) and ":" in kernel
+    if not by_name and not callable(kernel):
+        detail = f"kernel={kernel!r} is not callable, nor a name such as 'file.py:name' or 'module:name'"
+        raise OpError(op.name, Rule.ARGUMENT, detail)
+    return CalledKernel([partial(FunctionCaller, kernel)], by_name, repr(kernel) if by_name else "kernel")
+
+
+def make_settings(op: Op, pass_out: bool | None = None, timeout: Any = None, **judging: Any) -> Settings:
+    """`judging` is `exact`, and the op's options."""
+    for name in judging.keys() - {"exact", *op.signature.options}:
+        raise OpError(op.name, Rule.ARGUMENT, f"{name} does not apply to this op, or is not an option at all")
+    if timeout is not None and not ((is_integer(timeout) or isinstance(timeout, float)) and 0 < timeout < 1e9):
+        raise OpError(op.name, Rule.ARGUMENT, f"timeout={timeout!r} must be finite and above 0")
+    return Settings(judging, pass_out, float(timeout or DEFAULT_TIMEOUT))
+
+
+def run_one(case: Case, kernel: Any, **options: Any) -> Report:
+    settings = make_settings(case.op, **options)
+    if isinstance(kernel, CalledKernel):
+        return next(kernel.kept_running(case.op, settings).run([case]))
+    with closing(as_kernel(case.op, kernel).start(case.op, settings)) as driver:
+        return next(driver.run([case]))

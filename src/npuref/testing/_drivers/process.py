@@ -1,0 +1,107 @@
+"""A child process that cannot outlive us, and of whose output only the end is kept."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ..._base.errors import SetupError
+
+_LINES_SHOWN = 8
+_LONGEST_LINE = 400
+# A signal may go to another thread, and only shows in this one once it stops waiting.
+_POLL_SECONDS = 0.05
+# Its input closes when we end, even by kill -9. Unlike a thread in the child, it needs nothing from a
+# child that hangs.
+_WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; }'
+
+
+class Stopped(Exception):
+    """The run ended while this thread was waiting for a process."""
+
+
+class Process:
+    def __init__(self, command: Sequence[str], stop: threading.Event, **options: Any) -> None:
+        self._stop = stop
+        # A session of its own makes a group that can be ended as one, and that Ctrl-C does not reach.
+        apart: dict[str, Any] = {"start_new_session": True, "bufsize": 0}
+        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        self._watchdog = subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=null, stderr=null, **apart)
+        assert self._watchdog.stdin
+        try:
+            self._child = subprocess.Popen(command, stdin=null, stdout=pipe, stderr=pipe, **apart, **options)
+        except OSError as error:
+            self._watchdog.communicate()
+            raise SetupError(f"{command[0]}: cannot run it: {error.strerror}") from None
+        self._watchdog.stdin.write(b"%d\n" % self._child.pid)
+        self._printed = {"stdout": b"", "stderr": b""}
+        self._selector = selectors.DefaultSelector()
+        for name in self._printed:
+            self._selector.register(getattr(self._child, name), selectors.EVENT_READ, name)
+
+    def watch(self, channel: Any) -> None:
+        """From now on, `wait` also ends when there is something to read here."""
+        self._selector.register(channel, selectors.EVENT_READ)
+
+    def hang_up(self, channel: Any) -> None:
+        self._selector.unregister(channel)
+        channel.close()
+
+    def wait(self, seconds: float) -> bool:
+        """False if the time runs out before the process ends or its channel speaks."""
+        deadline = time.monotonic() + seconds
+        while not self._read(min(_POLL_SECONDS, seconds)) and self._child.poll() is None:
+            if self._stop.is_set():
+                raise Stopped
+            if time.monotonic() > deadline:
+                return False
+        return True
+
+    def _read(self, seconds: float) -> bool:
+        """Take in what was printed, and say whether the channel has something."""
+        if not self._selector.get_map():
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(seconds)
+            return False
+        events = self._selector.select(seconds)
+        for key, _ in events:
+            if key.data and (chunk := os.read(key.fd, 1 << 16)):
+                self._printed[key.data] = (self._printed[key.data] + chunk)[-_LINES_SHOWN * _LONGEST_LINE :]
+            elif key.data:
+                self._selector.unregister(key.fileobj)
+        return any(key.data is None for key, _ in events)
+
+    def last_words(self) -> list[str]:
+        """The end of what it printed since this was last asked."""
+        lines = [
+            f"{name}: {line.rstrip()[:_LONGEST_LINE]}"
+            for name, printed in self._printed.items()
+            for line in printed.decode(errors="replace").splitlines()[-_LINES_SHOWN:]
+        ]
+        self._printed = dict.fromkeys(self._printed, b"")
+        return lines
+
+    def end(self) -> int:
+        """Kill what is left of its group. Gives its status, which is negative for a signal."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._watchdog.kill()
+        self._watchdog.communicate()
+        for _ in range(2):  # a pipe holds one chunk, and then its end
+            self._read(0)
+        self._selector.close()
+        with self._child:
+            return self._child.wait()
+
+
+def describe_exit(status: int) -> str:
+    if status < 0:
+        return f"crashed with signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

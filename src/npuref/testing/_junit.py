@@ -1,0 +1,40 @@
+"""A summary as JUnit XML, for a CI server."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+if TYPE_CHECKING:
+    from ._summary import Summary
+
+# XML has no way to hold these, and a kernel may print anything.
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_junit(summary: Summary) -> bytes:
+    counts = {"tests": summary.total, "failures": len(summary.failures), "errors": 0}
+    counts["skipped"] = summary.total - len(summary.reports)
+    totals = {name: str(count) for name, count in counts.items()}
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name=f"npuref {summary.op}")
+    properties, facts = SubElement(suite, "properties"), summary.as_json()
+    for name in ("version", "kernel", "target", "seed", "limits", "options", "left_out"):
+        value = facts[name] if isinstance(facts[name], str) else json.dumps(facts[name])
+        SubElement(properties, "property", name=name, value=printable(value))
+    failures = {failure.case: failure for failure in summary.failures}
+    for case in summary.cases:
+        test = SubElement(suite, "testcase", classname=summary.op, name=case.id)
+        if case in failures:
+            failure = failures[case]
+            SubElement(test, "failure", message=printable(failure.report.cause)).text = printable(str(failure))
+        elif case not in summary.reports:
+            SubElement(test, "skipped", message="the run stopped before this case")
+    SubElement(suite, "system-out").text = printable(str(summary))
+    return bytes(tostring(root, "utf-8", xml_declaration=True))

@@ -1,0 +1,154 @@
+"""The verdict on ops such as median_dim, and their likely faults.
+
+Any position that holds the right value is right, unless the judge is told to be exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..._base import dtypes
+from ..._base.dtypes import Array, bits, differs, is_float, is_nan, order_keys
+from ..._base.tensors import as_rows
+from ..._fast import blocks
+from .kind import Answer, Fault, Sample, Verdict, at
+from .value_faults import Change, changes, show
+
+# The rows of a sample have at most this many elements together, unless one row has more.
+_SAMPLE_ELEMENTS = 1 << 19
+
+
+class AxisVerdict(Verdict):
+    heading = "x at the kernel's index"
+
+    def block_size(self, answer: Answer) -> int:
+        return answer.op.proof.block_size(_rows(answer)) if answer.op.proof else blocks.capacity(32)
+
+    def expected(self, answer: Answer, block: blocks.Block) -> Array:
+        if answer.goldens:
+            return blocks.part(answer.goldens[0], block)
+        return _computed(answer, _rows(answer)[block])[0]
+
+    def wrong(self, answer: Answer, block: blocks.Block) -> tuple[Array, Array]:
+        rows, (values, positions) = _rows(answer)[block], [blocks.part(x, block) for x in answer.outputs]
+        if answer.op.proof:  # nothing is selected, so a fault in selecting cannot decide a verdict
+            return answer.op.proof.verdict(rows, values, positions, answer.exact)
+        expected = [blocks.part(golden, block) for golden in answer.goldens]
+        return _wrong(Sample(answer, [rows], expected, [values, positions]), answer.exact)
+
+    def most_sampled(self, answer: Answer) -> int:
+        return max(_SAMPLE_ELEMENTS // max(_rows(answer).shape[-1], 4), 1)
+
+    def sample(self, answer: Answer, places: Array) -> Sample:
+        every = _rows(answer)[None]
+        index = np.unravel_index(places, every.shape[:-1])
+        # One row may be too long to copy.
+        rows = every[tuple(int(each[0]) for each in index)][None] if len(places) == 1 else every[index]
+        expected = [at(golden, places) for golden in answer.goldens] or _computed(answer, rows)
+        return Sample(answer, [rows], expected, [at(out, places) for out in answer.outputs])
+
+    def wrong_in(self, sample: Sample) -> Array:
+        return np.asarray(np.logical_or(*_wrong(sample, sample.answer.exact)))
+
+    def describe(self, sample: Sample) -> str:
+        row, index = sample.sources[0][0], int(sample.actual[1][0])
+        return show(row, index) if 0 <= index < len(row) else f"outside [0, {len(row) - 1}]"
+
+    def faults(self, sample: Sample) -> Iterator[Fault]:
+        (rows,) = sample.sources
+        length, middle = rows.shape[1], (rows.shape[1] - 1) // 2
+        yield Fault("only the sign of zero differs", _other_zero, True)
+        yield Fault("only the choice among ties differs from the stable one that exact demands", _other_tie, True)
+        yield Fault("the values are right, and only the indices are wrong", _only_positions, True)
+        yield Fault("the indices are places in the sorted row", _positions(lambda sample: middle))
+        yield Fault("the indices count from 1", _positions(lambda sample: sample.expected[1] + 1))
+        if length > _SAMPLE_ELEMENTS:
+            return
+        yield Fault("this is the upper median", _selects(_nans_last, length // 2))
+        yield Fault("the two middle values were averaged", _averages)
+        if rows.dtype.kind != "u":
+            yield Fault("values were compared as unsigned bits", _selects(bits, middle))
+        if rows.dtype.kind != "i":
+            yield Fault("values were compared as signed bits", _selects(dtypes.signed_bits, middle))
+        for name, change, limit in changes(rows.dtype):
+            yield Fault(name, _selects(lambda x, change=change: _nans_last(change(x)), middle), limit=limit)  # type: ignore[misc]
+        if is_float(rows.dtype):
+            for order, keys_of, limit in (
+                ("NaN was sorted last", _nans_last, "nan"),
+                ("negative NaNs were sorted first and positive ones last", _nans_by_sign, "nan"),
+            ):
+                name = f"{order}, as the Ascend950 route may do"
+                yield Fault(name, _selects(keys_of, middle, False), False, limit, f"the output fits this: {name}")
+
+
+def _rows(answer: Answer) -> Array:
+    return as_rows(answer.inputs[0], answer.attrs["dim"], answer.attrs["keepdim"])
+
+
+def _computed(answer: Answer, rows: Array) -> list[Array]:
+    attrs = {**answer.attrs, "dim": -1, "keepdim": False}
+    return answer.op.goldens([rows], answer.op.specs([rows], attrs), attrs)
+
+
+def _held(sample: Sample) -> tuple[Array, Array]:
+    """The elements at the kernel's positions, and which of those are outside their rows."""
+    (rows,), positions = sample.sources, sample.actual[1]
+    outside = np.asarray((positions < 0) | (positions >= rows.shape[-1]))
+    inside = np.where(outside, 0, positions).astype(np.intp)
+    return np.take_along_axis(bits(rows), inside[..., None], -1)[..., 0].view(rows.dtype), outside
+
+
+def _wrong(sample: Sample, exact: bool = False) -> tuple[Array, Array]:
+    (right_values, right_positions), (values, positions) = sample.expected, sample.actual
+    wrong_values = differs(right_values, values, any_nan=True, any_zero=not exact)
+    if exact:
+        return wrong_values, np.asarray(positions != right_positions)
+    held, outside = _held(sample)
+    return wrong_values, outside | differs(right_values, held, any_nan=True, any_zero=True)
+
+
+def _other_zero(sample: Sample) -> Array:
+    return np.asarray(~_wrong(sample)[0] & (sample.actual[1] == sample.expected[1]))
+
+
+def _other_tie(sample: Sample) -> Array:
+    return np.asarray(~np.logical_or(*_wrong(sample)) & (sample.actual[1] != sample.expected[1]))
+
+
+def _only_positions(sample: Sample) -> Array:
+    wrong_values, wrong_positions = _wrong(sample)
+    return np.asarray(~wrong_values & wrong_positions)
+
+
+def _positions(model: Callable[[Sample], Array | int]) -> Callable[[Sample], Array]:
+    return lambda sample: ~_wrong(sample)[0] & (sample.actual[1] == model(sample))
+
+
+def _nans_last(x: Array) -> Array:
+    keys, nans = order_keys(x)
+    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
+
+
+def _nans_by_sign(x: Array) -> Array:
+    return order_keys(x)[0]
+
+
+def _selects(keys_of: Change, place: int, finds_nans: bool = True) -> Callable[[Sample], Array]:
+    """The fault that picks `place` in the order of `keys_of`, with or without a step that looks for NaNs."""
+
+    def fits(sample: Sample) -> Array:
+        chosen = np.partition(keys_of(sample.sources[0]), place)[:, place]
+        held, outside = _held(sample)
+        fitting = ~outside & (keys_of(held) == chosen) & (keys_of(sample.actual[0]) == chosen)
+        has_nan = is_nan(sample.expected[0]) & finds_nans
+        return np.where(has_nan, ~np.logical_or(*_wrong(sample)), fitting)
+
+    return fits
+
+
+def _averages(sample: Sample) -> Array:
+    (rows,), values = sample.sources, sample.actual[0]
+    wide = rows.astype(np.float32) if is_float(rows.dtype) and rows.itemsize == 2 else rows
+    return ~differs(np.median(wide, axis=1).astype(values.dtype), values, any_nan=True, any_zero=True)

@@ -1,0 +1,108 @@
+"""A summary as one HTML page, for a reviewer. It has no script, and needs no other file."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from .._base import dtypes
+from ._case import Case
+from ._groups import Failure
+from ._junit import printable
+from ._layouts import LAYOUTS, OVERLAPPING
+
+if TYPE_CHECKING:
+    from ._summary import Summary
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff; max-width: 72em; margin: 2em auto; padding: 0 1em }
+h1 { padding: .5em .7em; border-radius: 6px; font-size: 1.6em }
+h2 { margin-top: 1.6em; border-bottom: 1px solid #d0d7de } h3 { font-size: 1.05em; margin-bottom: .4em }
+table { border-collapse: collapse; margin: .6em 0 } th, td { border: 1px solid #d0d7de; padding: .2em .6em }
+th { text-align: left; background: #f6f8fa } .grid td { text-align: center; white-space: nowrap } .grid { display: block; overflow-x: auto }
+pre { background: #f6f8fa; padding: .8em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 13px }
+.passed { background: #d9f2df; color: #0f5323 } .failed { background: #ffdcd7; color: #86061d; font-weight: 600 }
+.open { background: #fff4c5 } svg { width: 100%; height: 28px; background: #d9f2df; display: block } rect { fill: #cf222e }
+figure { margin: .5em 0 } figcaption { color: #57606a; font-size: 13px } summary { cursor: pointer; overflow-wrap: anywhere }
+"""
+_SIZES = {"0": 0, "1": 1, "to 64": 64, "to 4K": 1 << 12, "to 64K": 1 << 16, "to 1M": 1 << 20, "to 16M": 1 << 24, "more": 1 << 63}
+
+
+def _text(value: object) -> str:
+    return html.escape(printable(str(value)))
+
+
+def as_page(summary: Summary) -> bytes:
+    return "\n".join(_page(summary)).encode()
+
+
+def _page(summary: Summary) -> Iterator[str]:
+    word, facts = "passed" if summary.ok else "failed", summary.as_json()
+    yield f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{_text(summary.headline)}</title>'
+    yield f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
+    yield f'<h1 class="{word}">{word.upper()} - {_text(summary.headline)}</h1>'
+    stated = {name: value for name, value in summary.options.items() if name not in ("target", "seed")}
+    rows = {
+        "Kernel": summary.kernel,
+        "Target": facts["target"] or "none",
+        "Seed": facts["seed"],
+        "Limits and options": "; ".join(f"{name} = {value}" for name, value in stated.items()) or "none",
+        "npuref version": facts["version"],
+    }
+    yield "<table>" + "".join(f"<tr><th>{name}<td>{_text(value)}" for name, value in rows.items()) + "</table>"
+    yield "<h2>What was left out</h2>"
+    yield "<ul>" + "".join(f"<li>{_text(each)}" for each in [*summary.left_out, *summary.notes] or ["Nothing."]) + "</ul>"
+
+    if summary.groups:
+        yield "<h2>What is wrong</h2>"
+    for group in summary.groups:
+        yield f"<h3>{_text(summary.heading(group))}</h3>"
+        yield from _failure(group.smallest)
+        yield from (f"<p>{_text(line)}</p>" for line in summary.advice(group))
+
+    yield "<h2>What was tested</h2><p>Each cell gives the cases that passed, out of all. An empty cell has no case.</p>"
+    yield "<h3>By the number of elements in the largest tensor</h3>"
+    yield from _grid(summary, list(_SIZES), _size_class)
+    yield "<h3>By layout</h3>"
+    yield from _grid(summary, LAYOUTS + OVERLAPPING, lambda case: list(case.layouts.values()) or ["dense"])
+
+    yield "<h2>Each case</h2>"
+    for failure in summary.failures:
+        yield f"<details><summary>failed: {_text(failure.case.id)}: {_text(failure.report.cause)}</summary>"
+        yield from (*_failure(failure), "</details>")
+    for verdict in ("not run", "passed"):
+        if ids := [case.id for case in summary.cases if summary.verdict(case) == verdict]:
+            yield f"<details><summary>{verdict}: {len(ids)} cases</summary><pre>" + _text("\n".join(ids)) + "</pre></details>"
+    yield "</html>\n"
+
+
+def _failure(failure: Failure) -> Iterator[str]:
+    for name, shares in failure.report.pictures:
+        # Even one wrong element among millions gets a bar that can be seen.
+        bars = "".join(
+            f'<rect x="{part}" y="{6 - 6 * share:.1f}" width="1" height="10"/>' for part, share in enumerate(shares) if share
+        )
+        yield f'<figure><svg viewBox="0 0 {len(shares)} 10" preserveAspectRatio="none" shape-rendering="crispEdges">{bars}</svg>'
+        yield f"<figcaption>{_text(name)}, from its first element to its last. Red is wrong; a higher bar has more.</figcaption></figure>"
+    yield f"<pre>{_text(failure)}</pre>"
+
+
+def _size_class(case: Case) -> list[str]:
+    size = max(spec.size for spec in case.specs + case.output_specs) * all(spec.size for spec in case.specs)
+    return [next(name for name, most in _SIZES.items() if size <= most)]
+
+
+def _grid(summary: Summary, columns: Sequence[str], columns_of: Callable[[Case], Sequence[str]]) -> Iterator[str]:
+    cells: dict[tuple[str, str], list[str]] = {}
+    for case in summary.cases:
+        if isinstance(case, Case):
+            for column in set(columns_of(case)):
+                cells.setdefault((dtypes.name_of(case.dtype), column), []).append(summary.verdict(case))
+    yield '<table class="grid"><tr><th>' + "".join(f"<th>{column}" for column in columns)
+    for dtype in (name for name in dtypes.ALL if any(name == row for row, _ in cells)):
+        yield f"<tr><th>{dtype}"
+        for verdicts in (cells.get((dtype, column), []) for column in columns):
+            style = "failed" if "failed" in verdicts else "open" if "not run" in verdicts else "passed"
+            yield f'<td class="{style}">{verdicts.count("passed")}/{len(verdicts)}' if verdicts else "<td>"
+    yield "</table>"

@@ -1,0 +1,249 @@
+"""The one runner: it takes any kernel through the cases, and looks into what fails."""
+
+from __future__ import annotations
+
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeVar
+
+from .._base import targets
+from .._base.dtypes import name_of
+from .._base.errors import OpError, Rule
+from .._base.validation import require_count
+from .._ops import find_op
+from .._ops.op import Op
+from ._case import Case, op_source
+from ._drivers import CalledKernel, as_kernel, make_settings
+from ._drivers.driver import Abilities, AnyCase, Driver, Kernel, Settings
+from ._groups import Failure, group_failures
+from ._invalid import invalid_within
+from ._investigation import Investigation, Reproduce
+from ._limits import Limits, split_words
+from ._report import Report
+from ._selection import OPTION_NAMES, Selection, groups_in_a_row
+from ._summary import Summary
+
+T = TypeVar("T")
+
+#: A kernel that always hangs would otherwise take a day.
+MOST_TIME_OUTS_IN_A_ROW = 5
+
+
+def run_suite(
+    op: str | Op,
+    kernel: Any,
+    *,
+    only: Any = None,
+    repeat: int = 1,
+    max_failures: int | None = None,
+    shrink: bool = True,
+    shard: tuple[int, int] | None = None,
+    jobs: int = 1,
+    **options: Any,
+) -> Summary:
+    """Run `kernel` on each case. docs/running.md lists the options, and docs/cases.md those that choose cases.
+
+    `kernel` is a numpy function, its name as `"file.py:name"`, or a `torch_kernel` or `aclnn_kernel`.
+    """
+    op = find_op(op)
+    kernel = as_kernel(op, kernel)
+    selection = Selection(**{name: options.pop(name) for name in OPTION_NAMES if name in options})
+    if isinstance(kernel, CalledKernel) and not kernel.in_worker and jobs != 1:
+        raise OpError(op.name, Rule.ARGUMENT, "jobs needs a kernel that is given by name, as in 'file.py:name'")
+
+    def reproduce(selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
+        said = "".join(f", {name}={value!r}" for name, value in options.items() if value is not None)
+        if len(cases) == 1 and isinstance(cases[0], Case) and repeat == 1:
+            return f"{cases[0]!r}.check({kernel!r}{said})"
+        chosen = {**selection.stated(op), "only": [case.id for case in cases], "repeat": repeat, "shrink": False}
+        said += "".join(f", {name}={value!r}" for name, value in chosen.items())
+        return f"npuref.testing.run_suite({op_source(op)}, {kernel!r}{said}).require()"
+
+    run = Run(op, kernel, selection, make_settings(op, **options), reproduce, only, repeat, max_failures, shrink, shard, jobs)
+    return run.summary()
+
+
+@dataclass
+class Run:
+    op: Op
+    kernel: Kernel
+    selection: Selection
+    settings: Settings
+    #: (selection, cases, repeat) -> a line that runs those cases so many times.
+    reproduce: Callable[[Selection, Sequence[AnyCase], int], str]
+    only: Any = None
+    repeat: int = 1
+    max_failures: int | None = None
+    shrink: bool = True
+    #: Which part of how many, counted from 1.
+    shard: tuple[int, int] | None = None
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        self.selection.limits(self.op)  # a mistake in these should not wait for a device to start
+        for name in ("repeat", "jobs", *["max_failures"] * (self.max_failures is not None)):
+            require_count(self.op.name, name, getattr(self, name))
+        if self.shard and not (len(self.shard) == 2 and 1 <= self.shard[0] <= self.shard[1]):
+            raise OpError(self.op.name, Rule.ARGUMENT, f"shard={self.shard!r} is not a part and a count, from 1 up")
+
+    def cases(self, abilities: Abilities) -> tuple[list[AnyCase], Limits]:
+        """The cases for a kernel with these abilities. The target is taken from its chip, unless one is given."""
+        op = self.op
+        if self.selection.target is None and abilities.chip:
+            self.selection = _for_chip(op, self.selection, abilities.chip)
+        limits = narrowed(self.selection.limits(op), abilities, self.selection.dtypes is None)
+        is_plain_run = self.selection.case_file is None and "invalid-calls" not in limits.without
+        invalid = invalid_within(op, limits) if abilities.has_phase_one and is_plain_run else []
+        chosen = self.selection.choose(op, limits, self.only, invalid)
+        if self.shard:
+            chosen = _part(chosen, self.shard[0] - 1, self.shard[1])
+            if not chosen:
+                raise OpError(op.name, Rule.ARGUMENT, f"there are too few cases for {self.shard[1]} shards")
+        return chosen, limits
+
+    def summary(self) -> Summary:
+        with ExitStack() as stack:
+            first = stack.enter_context(closing(self.kernel.start(self.op, self.settings)))
+            cases, limits = self.cases(first.abilities)
+            parts = [part for job in range(min(self.jobs, len(cases))) if (part := _part(cases, job, self.jobs))]
+            reports, stop_reason = self._run_all(first, parts, len(cases))
+            self.settings.stop.clear()
+            reproduce: Reproduce = lambda cases, repeat: self.reproduce(self.selection, cases, repeat)  # noqa: E731
+            failures = [
+                Failure(case, reports[case], reproduce([case], self.repeat))
+                for case in cases
+                if case in reports and not reports[case].ok
+            ]
+            groups = group_failures(failures)
+            if self.shrink:
+                investigation = Investigation(first, parts, reproduce)
+                groups = [group._replace(smallest=investigation.look_into(group)) for group in groups]
+        return Summary(
+            self.op.name,
+            cases,
+            reports,
+            failures,
+            groups,
+            kernel=first.abilities.description,
+            options={**self.selection.stated(self.op), **self.settings.judging},
+            left_out=list(limits.left_out(self.op)),
+            notes=[*self.selection.notes, *_notes(first.abilities), *filter(None, [stop_reason])],
+        )
+
+    def _run_all(self, first: Driver, parts: Sequence[Sequence[AnyCase]], total: int) -> tuple[dict[AnyCase, Report], str]:
+        """The reports, and why some cases have none."""
+        reports: dict[AnyCase, Report] = {}
+        failed = time_outs = 0
+        with closing(self._in_jobs(first, parts)) as finished:
+            for case, report in progress(finished, self.op.name, total):
+                reports[case] = report
+                failed += not report.ok
+                time_outs = time_outs + 1 if report.timed_out else 0
+                if len(reports) < total and (failed == self.max_failures or time_outs == MOST_TIME_OUTS_IN_A_ROW):
+                    why = f"{time_outs} time-outs in a row" if failed != self.max_failures else f"{failed} failures"
+                    return reports, f"The run stopped after {why}: {total - len(reports)} cases were not run."
+        return reports, ""
+
+    def _in_jobs(self, first: Driver, parts: Sequence[Sequence[AnyCase]]) -> Any:
+        """Each case with its report, as the jobs finish them."""
+        if len(parts) == 1:
+            yield from self._in_one_job(first, parts[0])
+            return
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def job(number: int) -> None:
+            try:
+                with ExitStack() as stack:
+                    driver = stack.enter_context(closing(self.kernel.start(self.op, self.settings, number))) if number else first
+                    for item in stack.enter_context(closing(self._in_one_job(driver, parts[number]))):
+                        finished.put(item)
+                        if self.settings.stop.is_set():
+                            break
+            except BaseException as error:
+                finished.put(error)
+            finished.put(None)
+
+        threads = []
+        try:
+            for number in range(len(parts)):
+                thread = threading.Thread(target=job, args=(number,))
+                thread.start()
+                threads.append(thread)
+            for _ in threads:
+                while (item := _next_from(finished)) is not None:
+                    if isinstance(item, BaseException):
+                        raise item
+                    yield item
+        finally:
+            self.settings.stop.set()
+            for thread in threads:
+                thread.join()
+
+    def _in_one_job(self, driver: Driver, cases: Sequence[AnyCase]) -> Any:
+        with closing(driver.run([case for case in cases for _ in range(self.repeat)])) as reports:
+            for case in cases:
+                runs = list(islice(reports, self.repeat))
+                failed = [report for report in runs if not report.ok]
+                if 0 < len(failed) < len(runs):
+                    failed[0] = failed[0].with_lines(f"intermittent: it failed in {len(failed)} of {len(runs)} runs")
+                yield case, (failed or runs)[0]
+
+
+def narrowed(limits: Limits, abilities: Abilities, may_drop_dtypes: bool = False) -> Limits:
+    """The limits, without what cannot be shown to a kernel with these abilities."""
+    usual = tuple(dtype for dtype in limits.dtypes if name_of(dtype) not in abilities.unusual_dtypes)
+    return replace(
+        limits,
+        dtypes=usual if may_drop_dtypes and usual else limits.dtypes,
+        without=limits.without if abilities.takes_memory else limits.without | {"strided"},
+        takes_outputs=abilities.takes_outputs,
+        casts_outputs=limits.casts_outputs and abilities.casts_outputs and abilities.takes_outputs,
+    )
+
+
+def _for_chip(op: Op, selection: Selection, chip: str) -> Selection:
+    try:
+        target = targets.resolve(op.name, chip)
+    except OpError:
+        target = None
+    if target is not None and target in op.support:
+        return replace(selection, target=target)
+    # A custom op may run on a chip that lacks the built-in one. What the chip cannot hold is still left out.
+    without = [*split_words(op, selection.without), *targets.RULED_OUT.get(target, ())]
+    selection = replace(selection, without=without)
+    selection.notes.append(f"The vendor lists no {op} for {chip}, so the cases are for no particular target.")
+    return selection
+
+
+def _notes(abilities: Abilities) -> Iterator[str]:
+    if not abilities.takes_outputs:
+        yield "Writes were not watched: the kernel was given no `out`, so outputs had no guards and no strides."
+    if not abilities.takes_memory:
+        yield "Writes were not watched: files have no guards."
+
+
+def _part(cases: Sequence[AnyCase], number: int, count: int) -> list[AnyCase]:
+    return [case for group in groups_in_a_row(cases)[number::count] for case in group]
+
+
+def _next_from(finished: queue.SimpleQueue[T]) -> T:
+    """Ctrl-C may go to another thread, and only shows in this one once it stops waiting."""
+    while True:
+        try:
+            return finished.get(timeout=0.05)
+        except queue.Empty:
+            pass
+
+
+def progress(items: Iterable[T], label: str, total: int) -> Iterable[T]:
+    """`items`, with a progress bar if stderr is a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return items
+    from tqdm import tqdm  # slow to import
+
+    return tqdm(items, label, total, leave=False, unit="case")
