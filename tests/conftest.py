@@ -14,18 +14,12 @@ settings.load_profile("seeded")
 
 
 @contextmanager
-def tiny_blocks(block_bytes, threads=3, quick_partition=False):
+def tiny_blocks(block_bytes, threads=3):
     """Bring block, thread and strategy boundaries within reach of small tensors."""
     with (
         mock.patch.object(blocks, "BLOCK_BYTES", block_bytes),
-        mock.patch.multiple(
-            selection,
-            _SMALL=32,
-            _PACKED_POSITIONS=32,
-            _LONGEST_RANKED=5,
-            _SHORT_ROW=64,
-            _partition_is_quick=lambda: quick_partition,
-        ),
+        mock.patch.multiple(selection, _SMALL=16, _LONGEST_RANKED=5, _LONGEST_PARTITIONED=8),
+        mock.patch("npuref._ops.median_dim._MOST_BY_DEFINITION", 4),
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):
         yield

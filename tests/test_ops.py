@@ -17,13 +17,11 @@ from hypothesis import strategies as st
 import npuref
 from npuref import testing
 from npuref._base import dtypes
-from npuref._fast import selection
-from npuref._fast.counting import _sample_plan
 from npuref.testing import strategies
 
 blockings = st.one_of(
     st.builds(nullcontext),
-    st.builds(tiny_blocks, st.sampled_from([64, 200, 1024, 8192]), st.integers(1, 4), st.booleans()),
+    st.builds(tiny_blocks, st.sampled_from([64, 200, 1024, 8192]), st.integers(1, 4)),
 )
 
 
@@ -108,28 +106,6 @@ def test_the_conformance_cases_against_the_definitions(op):
         results, expected = (getattr(source, op)(*inputs, **case.attrs) for source in (npuref, plain))
         for pair in zip(results, expected) if op == "median_dim" else [(results, expected)]:
             assert_same(*pair, any_nan=op == "floor")
-
-
-@pytest.mark.parametrize("name", ["int8", "uint16", "int32", "uint64", "int64", "float16", "float32"])
-@pytest.mark.parametrize("shape", [(1, 1_300_001), (5, 300_000), (1500, 600), (9000, 130), (99_999, 12)])
-@pytest.mark.parametrize("quick_partition", [False, True])
-def test_large_medians_against_a_stable_sort(monkeypatch, name, shape, quick_partition):
-    monkeypatch.setattr(selection, "_partition_is_quick", lambda: quick_partition)
-    rng, dtype = np.random.default_rng(0), np.dtype(name)
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    noise = rng.integers(0, 100, shape).astype(dtype)
-    mostly = rng.random(shape) < 0.6
-    for x in (noise, *(np.where(mostly, np.array(end, dtype), noise) for end in (limits.min, limits.max))):
-        expected = np.argsort(x, axis=1, kind="stable")[:, (shape[1] - 1) // 2]
-        assert_same(npuref.median_dim(x, 1).indices, expected)
-        assert_same(npuref.median_dim(np.ascontiguousarray(x.T), 0).indices, expected)
-
-
-def test_a_row_whose_sample_misleads(monkeypatch):
-    monkeypatch.setattr(selection, "_partition_is_quick", lambda: False)
-    x = np.random.default_rng(0).integers(0, 1000, (40, 5000))
-    x[:20, _sample_plan(5000)[0]], x[20:, _sample_plan(5000)[0]] = -5, 5000
-    assert_same(npuref.median_dim(x, 1).indices, plain.median_dim(x, 1)[1])
 
 
 @pytest.mark.parametrize("shift", [-3, 0, 3])

@@ -1,115 +1,172 @@
-"""Finding the stable lower median of each row, without sorting whole rows.
+"""Finding where each row's k-th key is, in the order of a stable sort, without sorting whole rows.
 
-Rows become integer keys. The shortest rows rank every element, short ones are partitioned, and long ones
-close in on the median's key by counting. A key becomes a position by counting off its ties.
+No method takes a sample, so no pattern of values can mislead one.
 """
 
 from __future__ import annotations
 
-import time
-import timeit
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
 
-from .._base.dtypes import Array, order_keys
-from . import blocks, counting
+from .._base import dtypes
+from .._base.dtypes import Array
+from . import blocks, tables
+from .counting import count
+from .tables import Piece, Table
 
-# Ranking costs n / 2 comparisons an element, but spares numpy's fixed cost for each row.
+# Ranking costs n / 2 comparisons an element.
 _LONGEST_RANKED = 24
-# Rows that fit the vector registers, in bytes. np.partition is as quick on these as anything.
-_SHORT_ROW = 2048
+# Longer rows make long runs as they are, and too few of them fit a piece to make long runs as columns.
+_LONGEST_COLUMN = 2048
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
-# The longest row whose positions are packed below its keys: a power of two, and at least _SMALL.
-_PACKED_POSITIONS = 1 << 14
+_LONGEST_PARTITIONED = 1 << 16 if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else 0
+_HISTOGRAM_BITS = 16
+_FEW = 128
 
 
-def medians(rows: Array) -> tuple[Array, Array]:
-    """The median along the last axis, or else the first NaN, and its position: two flat arrays."""
+def table(rows: Array) -> Table:
+    """The table that suits the method for these rows: as many as fit a piece, or one longer row."""
     length = rows.shape[-1]
-    middle = (length - 1) // 2
-    if length <= _LONGEST_RANKED and rows.size > _SMALL:
-        columns = blocks.dense(np.moveaxis(rows, -1, 0)).reshape(length, -1)
-        keys, nans = order_keys(columns)
-        positions = _by_rank(keys, nans, middle)
-        places = np.arange(columns.shape[1])
-        places += positions * np.full(1, columns.shape[1])
-        return columns.take(places), positions
+    if length > tables.piece_size(rows):
+        return Table(blocks.dense(rows), False, blocks.capacity(10))
+    return Table(rows, length <= _LONGEST_COLUMN and not _suits_partition(rows), length)
 
-    # A row that outgrows a block is cut into pieces, so that no temporary is as long as the row.
-    width = blocks.capacity(4)
-    table = (blocks.dense(rows) if length <= width else rows).reshape(-1, length)
-    pieces = []
-    first_nans = None
-    for start in range(0, length, width):
-        keys, nans = order_keys(table if length <= width else blocks.dense(table[:, start : start + width]))
-        pieces.append(keys)
-        if nans is not None and first_nans is None:
-            first_nans = np.where(nans.any(axis=1), start + nans.argmax(axis=1), -1)
-    if length <= width and _suits_partition(keys):
-        positions = _by_partition(keys, middle)
+
+def _suits_partition(rows: Array) -> bool:
+    return rows.itemsize < 8 and (
+        rows.size <= _SMALL or _LONGEST_RANKED < rows.shape[-1] <= _LONGEST_PARTITIONED
+    )
+
+
+def kth_positions(table: Table, k: int) -> Array:
+    """For each row, the position of its first NaN, or else of the key that a stable sort puts at `k`."""
+    if not table.whole:
+        return _by_histograms(table, k)
+    keys, nans = _integer_keys(table.whole), table.whole.nans
+    if _suits_partition(keys):
+        positions = _by_partition(keys, k)
+    elif table.length <= _LONGEST_RANKED and keys.size > _SMALL:
+        positions = _by_rank(keys, k)
     else:
-        positions = counting.locate(pieces, counting.median_keys(table, pieces, middle), middle)
-    if first_nans is not None:
-        positions = np.where(first_nans < 0, positions, first_nans)
-    if len(table) == 1:
-        return table[0][positions], positions
-    return table.take(np.arange(0, table.size, length) + positions), positions
+        positions = _by_digits(keys, k)
+    if nans is None:
+        return positions
+    return np.where(count(nans), _first_true(nans), positions)
 
 
-def _by_rank(keys: Array, nans: Array | None, middle: int) -> Array:
-    """Positions, from each element's place in a stable sort. Each column of `keys` is one row."""
-    own = np.arange(len(keys), dtype=np.uint8)[:, None]
-    ranks = np.broadcast_to(own, keys.shape).copy()
-    for gap in range(1, len(keys)):
-        out_of_order = (keys[:-gap] > keys[gap:]).view(np.uint8)
-        ranks[:-gap] += out_of_order
-        ranks[gap:] -= out_of_order
-    chosen = ranks == middle
-    if nans is not None:
-        chosen = nans | (chosen & ~nans.any(axis=0))
-    # The first chosen position. argmax would pay numpy's fixed cost for each row.
-    return np.asarray(~(chosen.view(np.uint8) * ~own).max(axis=0))
+def _integer_keys(piece: Piece) -> Array:
+    return dtypes.order_keys(piece.keys)[0]
 
 
-def _suits_partition(keys: Array) -> bool:
-    if keys.size <= _SMALL or keys.shape[1] * max(keys.itemsize, 4) <= _SHORT_ROW:
-        return True
-    if not _partition_is_quick():
-        return False
-    if keys.itemsize < 4:
-        return bool(keys.shape[1] <= _PACKED_POSITIONS)
-    # Without positions to tell keys apart, one that fills much of a row stalls np.partition.
-    ties = keys[:, :64] == keys[:, -64:]
-    return bool(np.count_nonzero(ties) * 25 < ties.size)
-
-
-def _by_partition(keys: Array, middle: int) -> Array:
-    """Positions, from np.partition. Where a key leaves room, its position rides along in the low bits."""
-    if keys.itemsize == 8 or (keys.itemsize == 4 and not 1 < len(keys) <= _SMALL // keys.shape[1]):
-        copy = keys.copy()
-        copy.partition(middle)
-        return counting.locate([keys], copy[:, middle, None], middle)
-    packed: Array = keys.astype(np.int64 if keys.itemsize == 4 else np.int32)
-    packed *= _PACKED_POSITIONS
+def _by_partition(keys: Array, k: int) -> Array:
+    """Each key carries its position in its low bits, so no two tie."""
+    room = 1 << (keys.shape[1] - 1).bit_length()
+    packed: Array = keys.astype(np.int64 if keys.itemsize == 4 or room > 1 << 15 else np.int32)
+    packed *= room
     packed += np.arange(keys.shape[1], dtype=packed.dtype)
-    packed.partition(middle)
-    return packed[:, middle] & (_PACKED_POSITIONS - 1)
+    packed.partition(k)
+    return packed[:, k] & (room - 1)
 
 
-@cache
-def _partition_is_quick() -> bool:
-    """Whether np.partition beats counting on long rows here. Either way the result is the same.
+def _by_rank(keys: Array, k: int) -> Array:
+    """Each element starts at its own position, and trades a place with each one on its wrong side."""
+    ranks = np.empty_like(keys, np.uint8)
+    ranks[...] = np.arange(keys.shape[1], dtype=np.uint8)
+    for gap in range(1, keys.shape[1]):
+        out_of_order = (keys[:, :-gap] > keys[:, gap:]).view(np.uint8)
+        ranks[:, :-gap] += out_of_order
+        ranks[:, gap:] -= out_of_order
+    return _first_true(ranks == k)
 
-    It does where numpy has vector code for it that suits the CPU. It takes five times as long on numpy 1.23
-    and on AMD's Zen 4, and no version number or CPU flag tells these apart, so it is timed, once.
-    """
-    keys = (np.arange(1 << 15, dtype=np.uint32) ** 3 * np.uint32(2654435761)).view(np.int32)
 
-    def seconds(work: Callable[[], object]) -> float:
-        # Thread time leaves out the waits for other threads.
-        return min(timeit.repeat(work, timer=time.thread_time, repeat=5, number=1))
+def _by_digits(keys: Array, k: int) -> Array:
+    """Keep only the elements that start with the same digits as the k-th, until few enough are left to sort."""
+    rows, length = keys.shape
+    kept = np.ones_like(keys, bool)
+    rank = np.full(rows, k, np.min_scalar_type(length))  # among the elements that are kept
+    for digits in _digits(keys) if keys.size > 2048 else ():
+        digits |= kept.view(np.uint8) - np.uint8(1)  # the others get 255, which is below nothing
+        found = np.zeros((rows, 1), np.uint8)
+        for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
+            found[:, 0] |= (count(digits < (found | bit)) <= rank).view(np.uint8) * bit
+        rank -= count(digits < found)
+        kept &= digits == found
+        if np.count_nonzero(kept) <= rows + keys.size // _FEW:
+            break
+    if kept.flags.c_contiguous:
+        row, position = np.divmod(np.flatnonzero(kept), length)
+    else:
+        position, row = np.divmod(np.flatnonzero(kept.T), rows)
+    positions = np.empty(rows, np.intp)
+    positions[row] = position
+    sizes = count(kept)
+    unsettled = np.flatnonzero(sizes.take(row) > 1)
+    row, position = row.take(unsettled), position.take(unsettled)
+    order = np.lexsort((keys[row, position], row.astype(np.min_scalar_type(rows))))
+    many = np.flatnonzero(sizes > 1)
+    sizes = sizes.take(many).astype(np.intp)
+    positions[many] = position.take(order.take(sizes.cumsum() - sizes + rank.take(many)))
+    return positions
 
-    return seconds(lambda: np.partition(keys, len(keys) // 2)) < 25 * seconds(lambda: keys < 0)
+
+def _digits(keys: Array) -> Iterator[Array]:
+    """Each element's key and then its position, a byte at a time, from the highest bit in which any two differ."""
+    digits = np.empty_like(keys, np.uint8)
+    for numbers in (keys, np.arange(keys.shape[1], dtype=np.min_scalar_type(keys.shape[1]))):
+        low, high = int(numbers.min()), int(numbers.max())
+        if low == high:
+            continue
+        shift = next(shift for shift in range(64) if (high >> shift) - (low >> shift) < 256)
+        np.right_shift(numbers, shift, out=digits, casting="unsafe")
+        digits -= np.uint8((low >> shift) % 256)
+        yield digits
+        while shift:
+            shift = max(shift - 8, 0)
+            yield np.right_shift(numbers, shift, out=digits, casting="unsafe")
+
+
+def _by_histograms(table: Table, k: int) -> Array:
+    """For one long row: each pass over its pieces finds the next 16 bits of the k-th key."""
+    key_bits = 8 * table.rows.itemsize
+    bins = 1 << min(key_bits, _HISTOGRAM_BITS)
+    lowest = 0 if table.rows.dtype.kind == "u" else -(1 << key_bits - 1)  # of the keys still in question
+
+    def histogram(piece: Piece) -> Array:
+        keys = _integer_keys(piece)[0]
+        digits = dtypes.bits(keys - keys.dtype.type(lowest))
+        digits >>= shift
+        if shift + _HISTOGRAM_BITS < key_bits:
+            inside = digits < bins
+            few = np.count_nonzero(inside) < len(inside) // 16
+            digits = digits[inside] if few else np.minimum(digits, bins, out=digits)
+        return np.bincount(digits.view(np.intp) if digits.itemsize == 8 else digits, minlength=bins + 1)
+
+    for shift in reversed(range(0, key_bits, _HISTOGRAM_BITS)):  # noqa: B007
+        digit, k = _bin_of(table.total(histogram), k)
+        lowest += digit << shift
+
+    def ties(piece: Piece) -> Array:
+        keys = _integer_keys(piece)
+        return np.asarray(keys == keys.dtype.type(lowest))
+
+    found = table.each(lambda piece: (piece.nans is not None, np.count_nonzero(ties(piece))))
+    has_nans, tie_counts = np.array(found).T
+    number, k = (int(has_nans.argmax()), 0) if has_nans.any() else _bin_of(tie_counts, k)
+    piece = table.piece(number * table.width)
+    return piece.start + np.flatnonzero(ties(piece) if piece.nans is None else piece.nans)[k : k + 1]
+
+
+def _bin_of(counts: Array, k: int) -> tuple[int, int]:
+    """Which bin holds the k-th of the counted things, and its rank within that bin."""
+    number = int(counts.cumsum().searchsorted(k, "right"))
+    return number, k - int(counts[:number].sum())
+
+
+def _first_true(mask: Array) -> Array:
+    if mask.shape[1] > _LONGEST_RANKED:
+        return np.asarray(mask.argmax(axis=1))
+    # argmax would pay numpy's fixed cost for each short row.
+    countdown = ~np.arange(mask.shape[1], dtype=np.uint8)
+    return np.asarray(~(mask.view(np.uint8) * countdown).max(axis=1))

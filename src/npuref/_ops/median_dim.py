@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import dtypes, targets, validation
-from .._base.dtypes import Array, name_of
+from .._base.dtypes import Array, bits, name_of
 from .._base.errors import DeviceLimitWarning, OpError, Rule
 from .._base.tensors import Spec, Tensor
-from .._fast import blocks
-from .._fast.selection import medians
+from .._fast import blocks, counting, selection, tables
+from .._fast.tables import Table
 from .op import Attrs, Op
 
 _FIRST_CHIPS = ("float16", "float32", "int8", "int16", "int32", "int64", "uint8")
@@ -28,6 +28,7 @@ SUPPORT: targets.Support = {
 }
 _DEVICE_LIMITS = {**dict.fromkeys(dtypes.INTEGERS, 725_000_000), "int64": 150_000_000}
 _INT64 = np.dtype(np.int64)
+_MOST_BY_DEFINITION = 256
 
 
 class Median(NamedTuple):
@@ -86,30 +87,78 @@ def as_rows(x: Array, attrs: Attrs) -> Array:
     return x.transpose((*range(axis), *range(axis + 1, x.ndim), axis))
 
 
+def definition(x: Array, dim: int, keepdim: bool = False) -> tuple[Array, Array]:
+    """The first NaN of each row, or else the element at (n - 1) // 2 of its stable ascending sort."""
+    rows = as_rows(x, {"dim": dim, "keepdim": keepdim})
+    keys, nans = dtypes.order_keys(rows)  # integers, because numpy sorts bfloat16 wrongly
+    indices = np.argsort(keys, kind="stable")[..., (rows.shape[-1] - 1) // 2]
+    if nans is not None:
+        indices = np.where(nans.any(axis=-1), nans.argmax(axis=-1), indices)
+    return np.take_along_axis(rows, indices[..., None], -1)[..., 0], indices.astype(_INT64)
+
+
+def _is_median(table: Table, values: Array, positions: Array | None = None) -> Array:
+    """Whether each value, or a tie of it, is sorted to the middle. With its position, whether it is itself.
+
+    The counts put NaNs first, so in a row with a NaN the first place is wanted instead.
+    """
+    ahead, ties, nans = counting.around(table, values, positions)
+    middle = (table.length - 1) // 2
+    wanted = middle if nans is None else np.where(nans, 0, middle)
+    return np.asarray((ahead <= wanted) & (wanted < ahead + ties))
+
+
+def verdict(rows: Array, values: Array, positions: Array, exact: bool) -> tuple[Array, Array]:
+    """Which of a kernel's values, and which of its positions, are wrong for one block of rows."""
+    shape, table = values.shape, counting.table(rows)
+    values, positions = values.reshape(-1), positions.reshape(-1).astype(np.int64)
+    in_range = bits(positions) < table.length
+    positions[~in_range] = 0
+    held = table.take(positions)
+    right_positions = in_range & _is_median(table, held, positions if exact else None)
+    as_held = bits(values) == bits(held)
+    right_values = right_positions & as_held
+    if not right_values.all():
+        right_values = _is_median(table, values)
+        if exact:  # the other zero
+            right_values &= as_held | ~right_positions | dtypes.is_nan(values)
+    return ~right_values.reshape(shape), ~right_positions.reshape(shape)
+
+
+def verdict_block_size(rows: Array) -> int:
+    return counting.block_size(rows)
+
+
 def block_size(inputs: Sequence[Array], attrs: Attrs) -> int:
-    """Rows in a block. Whatever the dtype, an element costs a few masks, and a row a few int64 numbers."""
-    (x,) = inputs
-    return blocks.capacity(4 * max(x.shape[attrs["dim"]] if x.ndim else 1, 8))
+    return tables.rows_in_piece(as_rows(inputs[0], attrs))
 
 
 def compute(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
     rows, (values, indices) = as_rows(inputs[0], attrs), outputs
     if rows.size == 0:
         return
-    rows_per_block = block_size(inputs, attrs)
-    if values.size <= rows_per_block:
+    size = tables.rows_in_piece(rows)
+    if values.size <= size:
         _fill(rows, values, indices)
     else:
-        blocks.each(
-            lambda block: _fill(rows[block], values[block], indices[block]),
-            blocks.split(values.shape, rows_per_block),
+        each = blocks.each if rows.shape[-1] <= tables.piece_size(rows) else lambda w, i: [w(b) for b in i]
+        each(
+            lambda block: _fill(rows[block], values[block], indices[block]), blocks.split(values.shape, size)
         )
 
 
 def _fill(rows: Array, values: Array, indices: Array) -> None:
-    found, positions = medians(rows)
-    values[...] = found.reshape(values.shape)
-    indices[...] = positions.reshape(values.shape)
+    table = selection.table(rows)
+    if rows.size <= _MOST_BY_DEFINITION:
+        positions = definition(rows, -1)[1].reshape(-1)
+    else:
+        positions = selection.kth_positions(table, (table.length - 1) // 2)
+    in_range = bits(positions).max() < table.length
+    if not (in_range and _is_median(table, found := table.take(positions), positions).all()):
+        raise RuntimeError(
+            "median_dim: npuref is at fault, not your input or kernel: its answer fails its own check"
+        )
+    values[...], indices[...] = found.reshape(values.shape), positions.reshape(values.shape)
 
 
 MEDIAN_DIM = Op(
