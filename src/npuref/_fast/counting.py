@@ -12,6 +12,7 @@ from .tables import Piece, Table
 
 # numpy has a fixed cost for each run of neighbouring elements, so shorter runs than this are slow.
 _SHORTEST_RUN = 32
+_LONG_RUN = 1024
 _WIDEST_BLOCK = 4096
 # Up to this many rows, one call for each row is quickest.
 _FEW_ROWS = 4
@@ -82,10 +83,13 @@ def around(table: Table, values: Array, positions: Array | None = None) -> Count
     if table.whole:
         return count_piece(table.whole)
 
-    def stacked(piece: Piece) -> Array:
-        return np.array(np.broadcast_arrays(*(0 if part is None else part for part in count_piece(piece))))
+    def stacked(start: int) -> Array:
+        counts = np.zeros((3, len(values)), np.intp)
+        counts[0], counts[1], nans = count_piece(table.piece(start))
+        counts[2] = 0 if nans is None else nans
+        return counts
 
-    ahead, ties, nans = table.total(stacked)
+    ahead, ties, nans = tables.total(stacked, table.starts)
     return Counts(ahead, ties if positions is None else 1, nans)
 
 
@@ -107,16 +111,15 @@ def count(mask: Array) -> Array:
     ones, narrow = mask.view(np.uint8), np.min_scalar_type(length)
     if rows <= _FEW_ROWS:
         return np.array([np.count_nonzero(mask[row]) for row in range(rows)], narrow)
-    if mask.flags.c_contiguous:
-        # einsum has a third of sum's cost for each row, but adds in 8 bits.
-        return np.asarray(
-            np.einsum("ij->i", ones) if length <= _MOST_IN_A_BYTE else np.add.reduce(ones, 1, narrow)
-        )
+    in_rows = mask.flags.c_contiguous
     if length <= _MOST_IN_A_BYTE:
+        # einsum has a third of the fixed cost for each run.
+        return np.asarray(np.einsum("ij->i", ones) if in_rows else np.add.reduce(ones, 1, narrow))
+    if in_rows and length < 8 * _LONG_RUN:
         return np.asarray(np.add.reduce(ones, 1, narrow))
-    # Long columns are cut into parts, which are first added to each other in 8 bits.
-    part = length // _MOST_IN_A_BYTE + 1
+    # Adding in 8 bits is quickest, so the rows are cut into parts, which are first added to each other.
+    part = max(length // _MOST_IN_A_BYTE + 1, _LONG_RUN if in_rows else 0)
     rest = length % part
-    sums = np.add.reduce(ones.T[rest:].reshape(-1, part, rows), 0, np.uint8)
-    sums[:rest] += ones.T[:rest]
-    return np.asarray(np.add.reduce(sums, 0, narrow))
+    sums = np.add.reduce(ones[:, rest:].reshape(rows, -1, part), 1, np.uint8)
+    sums[:, :rest] += ones[:, :rest]
+    return np.asarray(np.add.reduce(sums, 1, narrow))

@@ -1,6 +1,6 @@
-"""Finding where each row's k-th key is, in the order of a stable sort, without sorting whole rows.
+"""Finding where a stable sort takes each row's k-th key from, without sorting the rows.
 
-No method takes a sample, so no pattern of values can mislead one.
+The shape decides which of four methods is used. None takes a sample, so no pattern can mislead it.
 """
 
 from __future__ import annotations
@@ -9,35 +9,37 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._base import dtypes
-from .._base.dtypes import Array
+from .._base.dtypes import Array, bits, order_keys
 from . import blocks, tables
 from .counting import count
 from .tables import Piece, Table
 
 # Ranking costs n / 2 comparisons an element.
 _LONGEST_RANKED = 24
-# Longer rows make long runs as they are, and too few of them fit a piece to make long runs as columns.
-_LONGEST_COLUMN = 2048
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
-_LONGEST_PARTITIONED = 1 << 16 if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else 0
+# numpy 2 has vector code for partitioning. On longer rows it is slow on some CPUs.
+_LONGEST_PARTITIONED, _MOST_PARTITIONED = (0, _SMALL) if np.__version__.startswith("1.") else (512, 1 << 16)
+# Too few longer rows fit a piece to make long runs as columns.
+_LONGEST_COLUMN = 3072
+# Sorting one element costs as much as finding a digit of this many.
+_SORTING_COST = 128
 _HISTOGRAM_BITS = 16
-_FEW = 128
 
 
 def table(rows: Array) -> Table:
     """The table that suits the method for these rows: as many as fit a piece, or one longer row."""
     length = rows.shape[-1]
     if length > tables.piece_size(rows):
-        return Table(blocks.dense(rows), False, blocks.capacity(10))
+        return Table(rows, False, blocks.capacity(8))
     return Table(rows, length <= _LONGEST_COLUMN and not _suits_partition(rows), length)
 
 
 def _suits_partition(rows: Array) -> bool:
-    return rows.itemsize < 8 and (
-        rows.size <= _SMALL or _LONGEST_RANKED < rows.shape[-1] <= _LONGEST_PARTITIONED
-    )
+    length = rows.shape[-1]
+    if length <= _LONGEST_RANKED:
+        return rows.size <= _SMALL
+    return length <= _LONGEST_PARTITIONED or rows.size <= _MOST_PARTITIONED
 
 
 def kth_positions(table: Table, k: int) -> Array:
@@ -47,31 +49,32 @@ def kth_positions(table: Table, k: int) -> Array:
     keys, nans = _integer_keys(table.whole), table.whole.nans
     if _suits_partition(keys):
         positions = _by_partition(keys, k)
-    elif table.length <= _LONGEST_RANKED and keys.size > _SMALL:
-        positions = _by_rank(keys, k)
     else:
-        positions = _by_digits(keys, k)
-    if nans is None:
-        return positions
-    return np.where(count(nans), _first_true(nans), positions)
+        positions = _by_rank(keys, k) if table.length <= _LONGEST_RANKED else _by_digits(keys, k)
+    return positions if nans is None else np.where(count(nans), _first_true(nans), positions)
 
 
 def _integer_keys(piece: Piece) -> Array:
-    return dtypes.order_keys(piece.keys)[0]
+    return order_keys(piece.keys)[0]
 
 
 def _by_partition(keys: Array, k: int) -> Array:
-    """Each key carries its position in its low bits, so no two tie."""
-    room = 1 << (keys.shape[1] - 1).bit_length()
+    """Where there is room, each key carries its position in its low bits. Elsewhere the ties are counted off."""
+    length = keys.shape[1]
+    if keys.itemsize == 8:
+        kth = np.partition(keys, k)[:, [k]]
+        ties = keys == kth
+        return _pick(np.flatnonzero(ties), count(ties), k - count(keys < kth)) % length
+    room = 1 << (length - 1).bit_length()
     packed: Array = keys.astype(np.int64 if keys.itemsize == 4 or room > 1 << 15 else np.int32)
     packed *= room
-    packed += np.arange(keys.shape[1], dtype=packed.dtype)
+    packed += np.arange(length, dtype=packed.dtype)
     packed.partition(k)
     return packed[:, k] & (room - 1)
 
 
 def _by_rank(keys: Array, k: int) -> Array:
-    """Each element starts at its own position, and trades a place with each one on its wrong side."""
+    """Each element starts at its own position, and trades one place with each element on its wrong side."""
     ranks = np.empty_like(keys, np.uint8)
     ranks[...] = np.arange(keys.shape[1], dtype=np.uint8)
     for gap in range(1, keys.shape[1]):
@@ -82,43 +85,52 @@ def _by_rank(keys: Array, k: int) -> Array:
 
 
 def _by_digits(keys: Array, k: int) -> Array:
-    """Keep only the elements that start with the same digits as the k-th, until few enough are left to sort."""
+    """Keep the elements that start with the same digits as the k-th, until few enough are left to sort."""
     rows, length = keys.shape
     kept = np.ones_like(keys, bool)
     rank = np.full(rows, k, np.min_scalar_type(length))  # among the elements that are kept
-    for digits in _digits(keys) if keys.size > 2048 else ():
+    for digits in _digits(keys):
         digits |= kept.view(np.uint8) - np.uint8(1)  # the others get 255, which is below nothing
         found = np.zeros((rows, 1), np.uint8)
         for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
             found[:, 0] |= (count(digits < (found | bit)) <= rank).view(np.uint8) * bit
         rank -= count(digits < found)
         kept &= digits == found
-        if np.count_nonzero(kept) <= rows + keys.size // _FEW:
+        if np.count_nonzero(kept) <= rows + keys.size // _SORTING_COST:
             break
+    return _by_sorting(keys, kept, rank)
+
+
+def _by_sorting(keys: Array, kept: Array, rank: Array) -> Array:
+    """Sort the elements that are kept, in the rows that have more than one."""
+    rows, length = keys.shape
+    places, sizes = np.flatnonzero(kept.ravel("K")), count(kept)
     if kept.flags.c_contiguous:
-        row, position = np.divmod(np.flatnonzero(kept), length)
+        row = places // length
+        position = places - row * length
     else:
-        position, row = np.divmod(np.flatnonzero(kept.T), rows)
+        position = places // rows
+        row = places - position * rows
     positions = np.empty(rows, np.intp)
     positions[row] = position
-    sizes = count(kept)
-    unsettled = np.flatnonzero(sizes.take(row) > 1)
-    row, position = row.take(unsettled), position.take(unsettled)
-    order = np.lexsort((keys[row, position], row.astype(np.min_scalar_type(rows))))
-    many = np.flatnonzero(sizes > 1)
-    sizes = sizes.take(many).astype(np.intp)
-    positions[many] = position.take(order.take(sizes.cumsum() - sizes + rank.take(many)))
+    rivals, crowded = np.flatnonzero(sizes.take(row) > 1), np.flatnonzero(sizes > 1)
+    by_row_and_key = np.lexsort(
+        (keys.ravel("K").take(places.take(rivals)), row.take(rivals).astype(np.min_scalar_type(rows)))
+    )
+    winners = _pick(by_row_and_key, sizes.take(crowded), rank.take(crowded))
+    positions[crowded] = position.take(rivals.take(winners))
     return positions
 
 
 def _digits(keys: Array) -> Iterator[Array]:
-    """Each element's key and then its position, a byte at a time, from the highest bit in which any two differ."""
-    digits = np.empty_like(keys, np.uint8)
-    for numbers in (keys, np.arange(keys.shape[1], dtype=np.min_scalar_type(keys.shape[1]))):
+    """Each element's key and then its position, a byte at a time, without the bits that they all share."""
+    digits, length = np.empty_like(keys, np.uint8), keys.shape[1]
+    for numbers in (keys, np.arange(length, dtype=np.min_scalar_type(length))):
         low, high = int(numbers.min()), int(numbers.max())
         if low == high:
             continue
-        shift = next(shift for shift in range(64) if (high >> shift) - (low >> shift) < 256)
+        shift = max((high - low).bit_length() - 8, 0)
+        shift += (high >> shift) - (low >> shift) > 255
         np.right_shift(numbers, shift, out=digits, casting="unsafe")
         digits -= np.uint8((low >> shift) % 256)
         yield digits
@@ -128,34 +140,39 @@ def _digits(keys: Array) -> Iterator[Array]:
 
 
 def _by_histograms(table: Table, k: int) -> Array:
-    """For one long row: each pass over its pieces finds the next 16 bits of the k-th key."""
-    key_bits = 8 * table.rows.itemsize
-    bins = 1 << min(key_bits, _HISTOGRAM_BITS)
-    lowest = 0 if table.rows.dtype.kind == "u" else -(1 << key_bits - 1)  # of the keys still in question
+    """For one long row: each pass narrows the range from `low` to `low + span`, which holds the k-th key."""
 
-    def histogram(piece: Piece) -> Array:
+    def survey(start: int) -> tuple[Array, int, int, int]:
+        piece = table.piece(start)
         keys = _integer_keys(piece)[0]
-        digits = dtypes.bits(keys - keys.dtype.type(lowest))
+        first_nan = table.length if piece.nans is None else start + int(piece.nans.argmax())
+        return keys, first_nan, int(keys.min()), int(keys.max())
+
+    def above_low(keys: Array) -> Array:
+        """A key below `low` wraps round, so it too lies beyond the span."""
+        return bits(keys - keys.dtype.type(low))
+
+    def histogram(keys: Array) -> Array:
+        digits, beyond = above_low(keys), (span >> shift) + 1
         digits >>= shift
-        if shift + _HISTOGRAM_BITS < key_bits:
-            inside = digits < bins
-            few = np.count_nonzero(inside) < len(inside) // 16
-            digits = digits[inside] if few else np.minimum(digits, bins, out=digits)
-        return np.bincount(digits.view(np.intp) if digits.itemsize == 8 else digits, minlength=bins + 1)
+        if in_range < table.length // 16:
+            digits = digits[digits < beyond]
+        elif in_range < table.length:
+            np.minimum(digits, beyond, out=digits)
+        return np.bincount(digits.view(np.intp) if digits.itemsize == 8 else digits, minlength=beyond + 1)
 
-    for shift in reversed(range(0, key_bits, _HISTOGRAM_BITS)):  # noqa: B007
-        digit, k = _bin_of(table.total(histogram), k)
-        lowest += digit << shift
-
-    def ties(piece: Piece) -> Array:
-        keys = _integer_keys(piece)
-        return np.asarray(keys == keys.dtype.type(lowest))
-
-    found = table.each(lambda piece: (piece.nans is not None, np.count_nonzero(ties(piece))))
-    has_nans, tie_counts = np.array(found).T
-    number, k = (int(has_nans.argmax()), 0) if has_nans.any() else _bin_of(tie_counts, k)
-    piece = table.piece(number * table.width)
-    return piece.start + np.flatnonzero(ties(piece) if piece.nans is None else piece.nans)[k : k + 1]
+    pieces, first_nans, lows, highs = zip(*blocks.each(survey, table.starts))
+    if min(first_nans) < table.length:
+        return np.array([min(first_nans)])
+    low, span, in_range = min(lows), max(highs) - min(lows), table.length
+    while span and in_range > 1:
+        shift = max(span.bit_length() - _HISTOGRAM_BITS, 0)
+        counts = tables.total(histogram, pieces)
+        digit, k = _bin_of(counts, k)
+        low += digit << shift
+        span, in_range = min(span - (digit << shift), (1 << shift) - 1), counts[digit]
+    number, k = _bin_of(np.array(blocks.each(lambda keys: np.count_nonzero(above_low(keys) <= span), pieces)), k)
+    return np.asarray(table.starts[number] + np.flatnonzero(above_low(pieces[number]) <= span)[[k]])
 
 
 def _bin_of(counts: Array, k: int) -> tuple[int, int]:
@@ -164,9 +181,14 @@ def _bin_of(counts: Array, k: int) -> tuple[int, int]:
     return number, k - int(counts[:number].sum())
 
 
+def _pick(groups: Array, sizes: Array, ranks: Array) -> Array:
+    """One item from each of the groups, which lie one after another."""
+    return groups.take(sizes.cumsum(dtype=np.intp) - sizes + ranks)
+
+
 def _first_true(mask: Array) -> Array:
-    if mask.shape[1] > _LONGEST_RANKED:
+    if mask.flags.c_contiguous:
         return np.asarray(mask.argmax(axis=1))
-    # argmax would pay numpy's fixed cost for each short row.
-    countdown = ~np.arange(mask.shape[1], dtype=np.uint8)
+    # argmax would first turn the columns into rows.
+    countdown = ~np.arange(mask.shape[1], dtype=np.min_scalar_type(mask.shape[1]))
     return np.asarray(~(mask.view(np.uint8) * countdown).max(axis=1))

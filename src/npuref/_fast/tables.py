@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._base import dtypes
 from .._base.dtypes import Array
 from . import blocks
 
-Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 
 class Piece(NamedTuple):
@@ -30,6 +30,7 @@ class Table:
     def __init__(self, rows: Array, in_columns: bool, width: int) -> None:
         self.rows, self.in_columns, self.width = rows, in_columns, width
         self.length = rows.shape[-1]
+        self.starts = range(0, self.length, width)
         self.whole = self.piece(0) if self.length <= width else None
 
     def piece(self, start: int) -> Piece:
@@ -40,21 +41,6 @@ class Table:
         else:
             elements = blocks.dense(stretch).reshape(-1, width)
         return Piece(start, elements, *keys_of(elements))
-
-    def each(self, work: Callable[[Piece], Result]) -> list[Result]:
-        """The result for each piece, in order."""
-        return blocks.each(lambda start: work(self.piece(start)), range(0, self.length, self.width))
-
-    def total(self, work: Callable[[Piece], Array]) -> Array:
-        """The sum of the results for all pieces. Each thread keeps only its own running sum."""
-        starts = range(0, self.length, self.width)
-        threads = min(len(starts), blocks.thread_count())
-
-        def share(first: int) -> Array:
-            results = (work(self.piece(start)) for start in starts[first::threads])
-            return np.asarray(sum(result.astype(np.intp, copy=False) for result in results))
-
-        return np.asarray(sum(blocks.each(share, range(threads))))
 
     def take(self, positions: Array) -> Array:
         """The element at one in-range position of each row. Both are flat."""
@@ -71,8 +57,9 @@ def keys_of(x: Array) -> tuple[Array, Array | None]:
 
 
 def piece_size(rows: Array) -> int:
-    """The most elements in a piece. Each costs up to three copies of itself and a few masks."""
-    return blocks.capacity(max(rows.itemsize + 1, 3))
+    """The most elements in a piece. Their copies, keys and masks take up to three blocks."""
+    copies = 3 if dtypes.is_float(rows.dtype) else 2
+    return 3 * blocks.capacity(copies * rows.itemsize + 4)
 
 
 def rows_in_piece(rows: Array) -> int:
@@ -92,3 +79,13 @@ def take(rows: Array, positions: Array) -> Array:
         places += np.arange(len(rows))
         return rows.T.take(places)
     return np.asarray(rows[(*np.indices(positions.shape, sparse=True), positions)])
+
+
+def total(work: Callable[[Item], Array], items: Sequence[Item]) -> Array:
+    """The sum of the results for all items, of which each thread keeps only its running sum."""
+    threads = min(len(items), blocks.thread_count())
+
+    def share(first: int) -> Array:
+        return np.asarray(sum(work(item) for item in items[first::threads]))
+
+    return np.asarray(sum(blocks.each(share, range(threads))))
