@@ -18,7 +18,9 @@ def tiny_blocks(block_bytes, threads=3):
     """Bring block, thread and strategy boundaries within reach of small tensors."""
     with (
         mock.patch.object(blocks, "BLOCK_BYTES", block_bytes),
-        mock.patch.multiple(selection, _SMALL=16, _LONGEST_RANKED=5, _LONGEST_PARTITIONED=8),
+        mock.patch.multiple(selection, _SMALL=16, _HISTOGRAM_BITS=7, _SORTING_COST=8),
+        mock.patch.object(selection, "_LONGEST_RANKED", dict.fromkeys((1, 2, 4, 8), 5)),
+        mock.patch.object(selection, "_LONGEST_PARTITIONED", dict.fromkeys((1, 2, 4, 8), 8)),
         mock.patch("npuref._ops.median_dim._MOST_BY_DEFINITION", 4),
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):

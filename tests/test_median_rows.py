@@ -17,7 +17,7 @@ from npuref._ops.median_dim import as_rows, definition, verdict, verdict_block_s
 from npuref.testing import strategies
 
 # Methods and counters change after these lengths.
-LENGTHS = (24, 31, 255, 510, 2048, 1 << 14, 1 << 15, (1 << 16) - 1)
+LENGTHS = (14, 24, 31, 255, 510, 3072, 8191, 1 << 14, 1 << 15, (1 << 16) - 1)
 PATTERNS = ("random", "constant", "periodic", "few", "mostly", "close", "scales", "ascending", "nans")
 
 
@@ -94,11 +94,21 @@ def test_a_median_that_is_the_largest_value():
     assert npuref.median_dim(np.resize(np.uint8([0, 255, 255]), 17334), 0).values == 255
 
 
+@pytest.mark.parametrize("length", [254, 255, 256, 257, 509, 510, 511, 65_025, 65_535, 65_536, 65_537])
+def test_ties_do_not_wrap_a_counter(monkeypatch, length):
+    monkeypatch.setattr(selection, "_HAS_VECTOR_PARTITION", False)
+    x = np.ones((max(70_000 // length, 33), length), np.int8)
+    x[1, :-1], x[2, 0], x[3, : length // 2] = 0, 2, 2
+    check_both_layouts(x)
+    assert judge(x, 1, np.full(len(x), 3, np.int8), np.zeros(len(x), int), False)[0].all()
+
+
 @pytest.mark.parametrize("length", [length + step for length in LENGTHS for step in (-1, 0, 1, 2)])
-def test_rows_around_each_length(length):
+def test_rows_around_each_length(monkeypatch, length):
     rng = np.random.default_rng(length)
     for pattern in PATTERNS:
-        for size in (3000, 70_000):
+        for size, as_numpy_2 in ((3000, False), (35_000, False), (20_000, True)):
+            monkeypatch.setattr(selection, "_HAS_VECTOR_PARTITION", as_numpy_2)
             name = rng.choice(dtypes.FLOATS if pattern == "nans" else dtypes.NUMBERS)
             count = size // length + int(rng.integers(1, 6 if length < 20_000 else 2))
             check_both_layouts(make_rows(rng, pattern, dtypes.parse(name), (count, length)))
@@ -107,7 +117,7 @@ def test_rows_around_each_length(length):
 @pytest.mark.parametrize("name", dtypes.NUMBERS)
 def test_tensors_around_each_size(name):
     rng = np.random.default_rng(0)
-    for size in (256, 2048, 1 << 14):
+    for size in (256, 1 << 14):
         for count in (size // 16, size // 16 + 1):
             for pattern in PATTERNS:
                 check_both_layouts(make_rows(rng, pattern, dtypes.parse(name), (count, 16)))
@@ -118,7 +128,7 @@ def test_tensors_around_each_size(name):
 )
 def test_rows_that_outgrow_a_piece(name):
     rng, dtype = np.random.default_rng(0), dtypes.parse(name)
-    longest = tables.piece_size(np.empty(0, dtype))
+    longest = tables.piece_size(selection._element_bytes(np.empty(1 << 20, dtype)))
     for pattern, shape in (
         ("mostly", (1, longest)),
         ("nans", (1, longest + 1)),
@@ -137,6 +147,15 @@ def test_rows_that_outgrow_a_piece(name):
 def test_rows_in_many_pieces(dtype, pattern, shape, block_bytes, seed):
     with tiny_blocks(block_bytes):
         check_both_layouts(make_rows(np.random.default_rng(seed), pattern, dtype, shape))
+
+
+@pytest.mark.parametrize("index_name", dtypes.INTEGERS)
+def test_taking_one_element_of_each_row(index_name):
+    x = np.arange(6 * 50 * 100).reshape(6, 50, 100)
+    for rows in (x, x[0], x[0].T, x[0, 0], x[::-1, ::2], x.transpose(2, 0, 1), x[0, :, ::3]):
+        positions = np.random.default_rng(0).integers(0, rows.shape[-1], rows.shape[:-1])
+        expected = np.take_along_axis(rows, positions[..., None], -1)[..., 0]
+        assert_same(tables.take(rows, positions.astype(index_name)), expected)
 
 
 @given(strategies.calls("median_dim"))
@@ -163,7 +182,7 @@ def scalar_verdict(row, value, position, exact):
 
 @given(
     st.sampled_from(dtypes.NUMBERS + dtypes.FLOATS * 2).map(dtypes.parse),
-    st.sampled_from(PATTERNS + ("nans", "few")),
+    st.sampled_from((*PATTERNS, "nans", "few")),
     st.tuples(st.integers(1, 40), st.integers(1, 70)),
     st.sampled_from(dtypes.INTEGERS),
     st.sampled_from([256, 1 << 21]),
@@ -225,12 +244,12 @@ def test_memory_on_eight_threads(monkeypatch, name):
     ):
         tensor = x.reshape(shape)
         out = npuref.median_dim(tensor, dim)
-        row_copy = x.nbytes // 2 if shape == (-1, 2) else 0
+        row_keys = {(-1, 2): x.nbytes // 2, (-1,): x.nbytes * ("float" in name)}.get(shape, 0)
         for threads, limit in (("8", 60e6), ("1", 7.5e6)):
             monkeypatch.setenv("NPUREF_THREADS", threads)
             tracemalloc.start()
             npuref.median_dim(tensor, dim, out=out)
-            golden_peak = tracemalloc.get_traced_memory()[1] - row_copy
+            golden_peak = tracemalloc.get_traced_memory()[1] - row_keys
             tracemalloc.reset_peak()
             masks = judge(tensor, dim, np.zeros_like(out.values), out.indices, True)
             verdict_peak = tracemalloc.get_traced_memory()[1] - masks.nbytes - out.values.nbytes

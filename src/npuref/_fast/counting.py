@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.dtypes import Array
+from .._base.dtypes import Array, bits
 from . import tables
-from .tables import Piece, Table
+from .tables import SHORTEST_RUN, Piece, Table
 
-# numpy has a fixed cost for each run of neighbouring elements, so shorter runs than this are slow.
-_SHORTEST_RUN = 32
+# Runs of this many neighbouring elements make up for numpy's fixed cost for each.
 _LONG_RUN = 1024
-_WIDEST_BLOCK = 4096
+# A block of long columns is between these widths, if the tensor is wide enough.
+_NARROWEST_BLOCK, _WIDEST_BLOCK = 256, 4096
 # Up to this many rows, one call for each row is quickest.
 _FEW_ROWS = 4
 _MOST_IN_A_BYTE = 255
@@ -31,30 +31,28 @@ class Counts(NamedTuple):
 
 
 def block_size(rows: Array) -> int:
-    """Rows in a block. Long rows stay together, so that memory is read once and threads share the pieces."""
-    fitting = tables.rows_in_piece(rows)
-    return (
-        _WIDEST_BLOCK
-        if fitting < 256
-        and (
-            _lie_in_columns(rows)
-            or fitting < _SHORTEST_RUN
-            and not rows[(0,) * (rows.ndim - 1)].flags.c_contiguous
-        )
-        else fitting
-    )
+    """Rows in a block. Long columns stay together, so memory is read once. Threads share their pieces."""
+    fitting = tables.rows_in_piece(rows, _element_bytes(rows))
+    if fitting < _NARROWEST_BLOCK and _lie_in_columns(rows):
+        return tables.even_share(rows.size // rows.shape[-1], _WIDEST_BLOCK)
+    return fitting
 
 
 def table(rows: Array) -> Table:
-    """The table that is quickest to make and to count. Where it can, it keeps the layout that the rows have."""
+    """The table that is quickest to make and to count. Where it can, it keeps the layout of the rows."""
     length = rows.shape[-1]
-    width = tables.piece_size(rows) * length // rows.size or 1
-    return Table(rows, length < _SHORTEST_RUN or _lie_in_columns(rows), width)
+    width = tables.even_share(length, tables.piece_size(_element_bytes(rows)) // (rows.size // length))
+    return Table(rows, length < SHORTEST_RUN or _lie_in_columns(rows), width)
+
+
+def _element_bytes(rows: Array) -> int:
+    """A copy of the element, a key if it has 16 bits, and four masks."""
+    return rows.itemsize + 2 * (rows.itemsize == 2) + 4
 
 
 def _lie_in_columns(rows: Array) -> bool:
     step = abs(rows.strides[-1])
-    return any(size >= _SHORTEST_RUN and abs(stride) < step for size, stride in zip(rows.shape, rows.strides))
+    return any(size >= SHORTEST_RUN and abs(stride) < step for size, stride in zip(rows.shape, rows.strides))
 
 
 def around(table: Table, values: Array, positions: Array | None = None) -> Counts:
@@ -65,27 +63,27 @@ def around(table: Table, values: Array, positions: Array | None = None) -> Count
     """
     pivots, nan_pivots = tables.keys_of(values[:, None])
 
-    def count_piece(piece: Piece) -> Counts:
+    def count_piece(piece: Piece, start: int) -> Counts:
         ahead, ties = piece.keys < pivots, piece.keys == pivots
         if piece.nans is not None:
             ahead |= piece.nans
-        if nan_pivots is not None:
-            ahead &= ~nan_pivots
+        if nan_pivots is not None:  # as bytes, because numpy is slow to spread a bool along a row
+            bits(ahead)[...] &= bits(~nan_pivots)
             if piece.nans is not None:
-                ties |= piece.nans & nan_pivots
+                bits(ties)[...] |= bits(piece.nans) & bits(nan_pivots)
         nans = None if piece.nans is None else count(piece.nans)
         if positions is None:
             return Counts(count(ahead), count(ties), nans)
-        _keep_before(ties, positions if table.whole else (positions - piece.start).clip(0, ties.shape[1]))
+        _keep_before(ties, positions if table.whole else (positions - start).clip(0, ties.shape[1]))
         ahead |= ties
         return Counts(count(ahead), 1, nans)
 
     if table.whole:
-        return count_piece(table.whole)
+        return count_piece(table.whole, 0)
 
     def stacked(start: int) -> Array:
         counts = np.zeros((3, len(values)), np.intp)
-        counts[0], counts[1], nans = count_piece(table.piece(start))
+        counts[0], counts[1], nans = count_piece(table.piece(start), start)
         counts[2] = 0 if nans is None else nans
         return counts
 
@@ -99,10 +97,8 @@ def _keep_before(mask: Array, ends: Array) -> None:
         for row, end in enumerate(ends.tolist()):
             mask[row, end:] = False
     else:
-        narrow = np.min_scalar_type(mask.shape[1])
-        mask &= np.less(
-            np.arange(mask.shape[1], dtype=narrow), ends.astype(narrow)[:, None], out=np.empty_like(mask)
-        )
+        positions = np.arange(mask.shape[1], dtype=np.min_scalar_type(mask.shape[1]))
+        mask &= np.less(positions, ends.astype(positions.dtype)[:, None], out=np.empty_like(mask))
 
 
 def count(mask: Array) -> Array:

@@ -5,21 +5,22 @@ The shape decides which of four methods is used. None takes a sample, so no patt
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._base.dtypes import Array, bits, order_keys
+from .._base.dtypes import Array, bits, is_float, order_keys
 from . import blocks, tables
 from .counting import count
 from .tables import Piece, Table
 
-# Ranking costs n / 2 comparisons an element.
-_LONGEST_RANKED = 24
+# The longest rows for a method, by the size of a key in bytes. Ranking costs n / 2 comparisons an element.
+_LONGEST_RANKED = {1: 32, 2: 32, 4: 24, 8: 14}
+# Only numpy 2 has vector code for partitioning. Ties stall it on long rows, and 64-bit keys can tie.
+_LONGEST_PARTITIONED = {1: 1 << 16, 2: 1 << 16, 4: 1 << 16, 8: 256}
+_HAS_VECTOR_PARTITION = not np.__version__.startswith("1.")
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
-# numpy 2 has vector code for partitioning. On longer rows it is slow on some CPUs.
-_LONGEST_PARTITIONED, _MOST_PARTITIONED = (0, _SMALL) if np.__version__.startswith("1.") else (512, 1 << 16)
 # Too few longer rows fit a piece to make long runs as columns.
 _LONGEST_COLUMN = 3072
 # Sorting one element costs as much as finding a digit of this many.
@@ -27,19 +28,38 @@ _SORTING_COST = 128
 _HISTOGRAM_BITS = 16
 
 
-def table(rows: Array) -> Table:
-    """The table that suits the method for these rows: as many as fit a piece, or one longer row."""
-    length = rows.shape[-1]
-    if length > tables.piece_size(rows):
-        return Table(rows, False, blocks.capacity(8))
-    return Table(rows, length <= _LONGEST_COLUMN and not _suits_partition(rows), length)
+def each_table(work: Callable[[blocks.Block, Table], object], rows: Array) -> None:
+    """Cut the rows into blocks, and call `work` with each block and the table that suits its method."""
+    length, element_bytes = rows.shape[-1], _element_bytes(rows)
+    fits = length <= tables.piece_size(element_bytes)
+    width = length if fits else tables.even_share(length, blocks.capacity(8))
+
+    def run(block: blocks.Block) -> None:
+        part = blocks.part(rows, block)
+        work(block, Table(part, fits and length <= _LONGEST_COLUMN and not _suits_partition(part), width))
+
+    if rows.size <= _SMALL:
+        return run(())
+    parts = blocks.split(rows.shape[:-1], tables.rows_in_piece(rows, element_bytes))
+    # All the keys of a longer row are kept, so two such rows are in hand at a time, or one very long one.
+    at_once = len(parts) if fits else 2 if length * rows.itemsize <= 8 * blocks.BLOCK_BYTES else 1
+    for first in range(0, len(parts), at_once):
+        blocks.each(run, parts[first : first + at_once])
+
+
+def _element_bytes(rows: Array) -> int:
+    """A copy of the element, a key if it is a float, and then four masks or a number to partition."""
+    key = rows.itemsize * is_float(rows.dtype)
+    return rows.itemsize + key + (9 if _suits_partition(rows) else max(key, 4))
 
 
 def _suits_partition(rows: Array) -> bool:
-    length = rows.shape[-1]
-    if length <= _LONGEST_RANKED:
-        return rows.size <= _SMALL
-    return length <= _LONGEST_PARTITIONED or rows.size <= _MOST_PARTITIONED
+    is_quick = _HAS_VECTOR_PARTITION and rows.shape[-1] <= _LONGEST_PARTITIONED[rows.itemsize]
+    return rows.size <= _SMALL or (is_quick and not _suits_rank(rows))
+
+
+def _suits_rank(rows: Array) -> bool:
+    return bool(rows.shape[-1] <= _LONGEST_RANKED[rows.itemsize])
 
 
 def kth_positions(table: Table, k: int) -> Array:
@@ -50,7 +70,7 @@ def kth_positions(table: Table, k: int) -> Array:
     if _suits_partition(keys):
         positions = _by_partition(keys, k)
     else:
-        positions = _by_rank(keys, k) if table.length <= _LONGEST_RANKED else _by_digits(keys, k)
+        positions = _by_rank(keys, k) if _suits_rank(keys) else _by_digits(keys, k)
     return positions if nans is None else np.where(count(nans), _first_true(nans), positions)
 
 
@@ -59,18 +79,18 @@ def _integer_keys(piece: Piece) -> Array:
 
 
 def _by_partition(keys: Array, k: int) -> Array:
-    """Where there is room, each key carries its position in its low bits. Elsewhere the ties are counted off."""
+    """Each key carries its position in its low bits. 64 bits leave no room, so ties are counted off."""
     length = keys.shape[1]
     if keys.itemsize == 8:
         kth = np.partition(keys, k)[:, [k]]
         ties = keys == kth
-        return _pick(np.flatnonzero(ties), count(ties), k - count(keys < kth)) % length
+        return np.asarray(_pick(np.flatnonzero(ties), count(ties), k - count(keys < kth)) % length)
     room = 1 << (length - 1).bit_length()
     packed: Array = keys.astype(np.int64 if keys.itemsize == 4 or room > 1 << 15 else np.int32)
     packed *= room
     packed += np.arange(length, dtype=packed.dtype)
     packed.partition(k)
-    return packed[:, k] & (room - 1)
+    return np.asarray(packed[:, k] & (room - 1))
 
 
 def _by_rank(keys: Array, k: int) -> Array:
@@ -89,14 +109,19 @@ def _by_digits(keys: Array, k: int) -> Array:
     rows, length = keys.shape
     kept = np.ones_like(keys, bool)
     rank = np.full(rows, k, np.min_scalar_type(length))  # among the elements that are kept
+    left, mostly_ties = keys.size, False
     for digits in _digits(keys):
         digits |= kept.view(np.uint8) - np.uint8(1)  # the others get 255, which is below nothing
+        if mostly_ties and np.count_nonzero(kept & (digits == digits.min(axis=1)[:, None])) == left:
+            continue  # this digit tells none apart
         found = np.zeros((rows, 1), np.uint8)
         for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
             found[:, 0] |= (count(digits < (found | bit)) <= rank).view(np.uint8) * bit
         rank -= count(digits < found)
         kept &= digits == found
-        if np.count_nonzero(kept) <= rows + keys.size // _SORTING_COST:
+        before, left = left, int(np.count_nonzero(kept))
+        mostly_ties = left > before // 4
+        if left <= rows + keys.size // _SORTING_COST:
             break
     return _by_sorting(keys, kept, rank)
 
@@ -114,9 +139,8 @@ def _by_sorting(keys: Array, kept: Array, rank: Array) -> Array:
     positions = np.empty(rows, np.intp)
     positions[row] = position
     rivals, crowded = np.flatnonzero(sizes.take(row) > 1), np.flatnonzero(sizes > 1)
-    by_row_and_key = np.lexsort(
-        (keys.ravel("K").take(places.take(rivals)), row.take(rivals).astype(np.min_scalar_type(rows)))
-    )
+    rival_rows = row.take(rivals).astype(np.min_scalar_type(rows))  # narrow numbers sort quickest
+    by_row_and_key = np.lexsort((keys.ravel("K").take(places.take(rivals)), rival_rows))
     winners = _pick(by_row_and_key, sizes.take(crowded), rank.take(crowded))
     positions[crowded] = position.take(rivals.take(winners))
     return positions
@@ -155,7 +179,7 @@ def _by_histograms(table: Table, k: int) -> Array:
     def histogram(keys: Array) -> Array:
         digits, beyond = above_low(keys), (span >> shift) + 1
         digits >>= shift
-        if in_range < table.length // 16:
+        if in_range < table.length // 16:  # picking out a few keys is quicker than counting all
             digits = digits[digits < beyond]
         elif in_range < table.length:
             np.minimum(digits, beyond, out=digits)
@@ -171,7 +195,8 @@ def _by_histograms(table: Table, k: int) -> Array:
         digit, k = _bin_of(counts, k)
         low += digit << shift
         span, in_range = min(span - (digit << shift), (1 << shift) - 1), counts[digit]
-    number, k = _bin_of(np.array(blocks.each(lambda keys: np.count_nonzero(above_low(keys) <= span), pieces)), k)
+    in_each_piece = blocks.each(lambda keys: np.count_nonzero(above_low(keys) <= span), pieces)
+    number, k = _bin_of(np.array(in_each_piece), k)
     return np.asarray(table.starts[number] + np.flatnonzero(above_low(pieces[number]) <= span)[[k]])
 
 
@@ -183,7 +208,7 @@ def _bin_of(counts: Array, k: int) -> tuple[int, int]:
 
 def _pick(groups: Array, sizes: Array, ranks: Array) -> Array:
     """One item from each of the groups, which lie one after another."""
-    return groups.take(sizes.cumsum(dtype=np.intp) - sizes + ranks)
+    return np.asarray(groups.take(sizes.cumsum(dtype=np.intp) - sizes + ranks))
 
 
 def _first_true(mask: Array) -> Array:

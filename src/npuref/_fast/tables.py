@@ -12,20 +12,29 @@ from .._base import dtypes
 from .._base.dtypes import Array
 from . import blocks
 
+# numpy has a fixed cost for each run of neighbouring elements, so shorter runs than this are slow.
+SHORTEST_RUN = 32
+# Threads queue for the interpreter lock after every numpy call, so pieces are as large as memory allows.
+_BLOCKS_OF_TEMPORARIES = 3
+# A few positions and counts.
+_BYTES_FOR_A_ROW = 32
+
 Item = TypeVar("Item")
 
 
 class Piece(NamedTuple):
     """The same stretch of every row of a table, as dense 2-d arrays."""
 
-    start: int
     elements: Array
     keys: Array
     nans: Array | None
 
 
 class Table:
-    """Rows along the last axis, cut into pieces of `width`. Pieces are made when needed, unless there is only one."""
+    """Rows along the last axis, in pieces of `width`. A piece is made when needed, unless it is the `whole`.
+
+    With `in_columns`, the pieces have the same shape, but each row runs down a column of memory.
+    """
 
     def __init__(self, rows: Array, in_columns: bool, width: int) -> None:
         self.rows, self.in_columns, self.width = rows, in_columns, width
@@ -37,10 +46,12 @@ class Table:
         stretch = self.rows[..., start : start + self.width]
         width = stretch.shape[-1]
         if self.in_columns:
-            elements = blocks.dense(stretch.transpose(-1, *range(stretch.ndim - 1))).reshape(width, -1).T
+            columns = stretch.transpose(-1, *range(stretch.ndim - 1))
+            columns = np.ascontiguousarray(columns) if width < SHORTEST_RUN else blocks.dense(columns)
+            elements = columns.reshape(width, -1).T
         else:
             elements = blocks.dense(stretch).reshape(-1, width)
-        return Piece(start, elements, *keys_of(elements))
+        return Piece(elements, *keys_of(elements))
 
     def take(self, positions: Array) -> Array:
         """The element at one in-range position of each row. Both are flat."""
@@ -56,15 +67,23 @@ def keys_of(x: Array) -> tuple[Array, Array | None]:
     return dtypes.order_keys(x)
 
 
-def piece_size(rows: Array) -> int:
-    """The most elements in a piece. Their copies, keys and masks take up to three blocks."""
-    copies = 3 if dtypes.is_float(rows.dtype) else 2
-    return 3 * blocks.capacity(copies * rows.itemsize + 4)
+def piece_size(element_bytes: int) -> int:
+    """How many elements fit a piece, if each needs this many bytes of temporaries."""
+    return _BLOCKS_OF_TEMPORARIES * blocks.capacity(element_bytes)
 
 
-def rows_in_piece(rows: Array) -> int:
-    """How many whole rows fit a piece, and at least one. Each row also costs a few int64 numbers."""
-    return piece_size(rows) // max(rows.shape[-1], 8) or 1
+def rows_in_piece(rows: Array, element_bytes: int) -> int:
+    """How many whole rows to put in a piece: at least one."""
+    length = rows.shape[-1]
+    most = piece_size(element_bytes) // (length + _BYTES_FOR_A_ROW // element_bytes)
+    return even_share(rows.size // length, most)
+
+
+def even_share(count: int, most: int) -> int:
+    """A size, from 1 up to `most`, that cuts `count` into one part or into an even number of like parts."""
+    if count <= most or not most:
+        return most or 1
+    return math.ceil(count / (2 * math.ceil(count / (2 * most))))
 
 
 def take(rows: Array, positions: Array) -> Array:
@@ -74,15 +93,14 @@ def take(rows: Array, positions: Array) -> Array:
         places += positions.astype(np.intp, copy=False)
         return np.asarray(rows.take(places))
     if rows.ndim == 2 and blocks.is_plain(rows.T):
-        places = positions.astype(np.intp)
-        places *= len(rows)
-        places += np.arange(len(rows))
+        places = np.multiply(positions, len(rows), dtype=np.intp, casting="unsafe")
+        places += np.arange(len(rows), dtype=np.intp)
         return rows.T.take(places)
     return np.asarray(rows[(*np.indices(positions.shape, sparse=True), positions)])
 
 
 def total(work: Callable[[Item], Array], items: Sequence[Item]) -> Array:
-    """The sum of the results for all items, of which each thread keeps only its running sum."""
+    """The sum of the results for all items. Each thread keeps only its running sum."""
     threads = min(len(items), blocks.thread_count())
 
     def share(first: int) -> Array:

@@ -12,7 +12,7 @@ from .._base import dtypes, targets, validation
 from .._base.dtypes import Array, bits, name_of
 from .._base.errors import DeviceLimitWarning, OpError, Rule
 from .._base.tensors import Spec, Tensor
-from .._fast import blocks, counting, selection, tables
+from .._fast import blocks, counting, selection
 from .._fast.tables import Table
 from .op import Attrs, Op
 
@@ -98,9 +98,10 @@ def definition(x: Array, dim: int, keepdim: bool = False) -> tuple[Array, Array]
 
 
 def _is_median(table: Table, values: Array, positions: Array | None = None) -> Array:
-    """Whether each value, or a tie of it, is sorted to the middle. With its position, whether it is itself.
+    """Whether a sort puts each value in the middle: its ties take the places after all that is ahead of it.
 
-    The counts put NaNs first, so in a row with a NaN the first place is wanted instead.
+    With `positions`, the sort is stable and only that very element counts. NaNs are counted ahead of all
+    numbers, so in a row with a NaN the first place is wanted instead.
     """
     ahead, ties, nans = counting.around(table, values, positions)
     middle = (table.length - 1) // 2
@@ -118,47 +119,40 @@ def verdict(rows: Array, values: Array, positions: Array, exact: bool) -> tuple[
     right_positions = in_range & _is_median(table, held, positions if exact else None)
     as_held = bits(values) == bits(held)
     right_values = right_positions & as_held
-    if not right_values.all():
+    if not right_values.all():  # some value is not vouched for by its position
         right_values = _is_median(table, values)
-        if exact:  # the other zero
+        if exact:  # a zero must have the sign of the stable element
             right_values &= as_held | ~right_positions | dtypes.is_nan(values)
     return ~right_values.reshape(shape), ~right_positions.reshape(shape)
 
 
 def verdict_block_size(rows: Array) -> int:
+    """How many rows to give `verdict` at a time."""
     return counting.block_size(rows)
 
 
 def block_size(inputs: Sequence[Array], attrs: Attrs) -> int:
-    return tables.rows_in_piece(as_rows(inputs[0], attrs))
+    """Rows in a block of the judge's report, where an element costs a few masks."""
+    return blocks.capacity(4 * max(as_rows(inputs[0], attrs).shape[-1], 8))
 
 
 def compute(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-    rows, (values, indices) = as_rows(inputs[0], attrs), outputs
-    if rows.size == 0:
-        return
-    size = tables.rows_in_piece(rows)
-    if values.size <= size:
-        _fill(rows, values, indices)
-    else:
-        each = blocks.each if rows.shape[-1] <= tables.piece_size(rows) else lambda w, i: [w(b) for b in i]
-        each(
-            lambda block: _fill(rows[block], values[block], indices[block]), blocks.split(values.shape, size)
-        )
+    """Select, and give out only what the counts confirm."""
+    rows = as_rows(inputs[0], attrs)
 
+    def fill(block: blocks.Block, table: Table) -> None:
+        if rows.size <= _MOST_BY_DEFINITION:
+            positions = definition(table.rows, -1)[1].reshape(-1)
+        else:
+            positions = selection.kth_positions(table, (table.length - 1) // 2)
+        in_range = bits(positions).max() < table.length
+        if not (in_range and _is_median(table, values := table.take(positions), positions).all()):
+            raise RuntimeError("median_dim: an answer failed its check. npuref is at fault, not your call")
+        for output, found in zip(outputs, (values, positions)):
+            blocks.part(output, block)[...] = found.reshape(table.rows.shape[:-1])
 
-def _fill(rows: Array, values: Array, indices: Array) -> None:
-    table = selection.table(rows)
-    if rows.size <= _MOST_BY_DEFINITION:
-        positions = definition(rows, -1)[1].reshape(-1)
-    else:
-        positions = selection.kth_positions(table, (table.length - 1) // 2)
-    in_range = bits(positions).max() < table.length
-    if not (in_range and _is_median(table, found := table.take(positions), positions).all()):
-        raise RuntimeError(
-            "median_dim: npuref is at fault, not your input or kernel: its answer fails its own check"
-        )
-    values[...], indices[...] = found.reshape(values.shape), positions.reshape(values.shape)
+    if rows.size:
+        selection.each_table(fill, rows)
 
 
 MEDIAN_DIM = Op(
