@@ -17,7 +17,7 @@ from npuref._ops.median_dim import as_rows, definition, verdict, verdict_block_s
 from npuref.testing import strategies
 
 # Methods and counters change after these lengths.
-LENGTHS = (14, 24, 31, 255, 510, 3072, 8191, 1 << 14, 1 << 15, (1 << 16) - 1)
+LENGTHS = (14, 24, 31, 127, 255, 510, 600, 3072, 8191, 1 << 14, 1 << 15, (1 << 16) - 1)
 PATTERNS = ("random", "constant", "periodic", "few", "mostly", "close", "scales", "ascending", "nans")
 
 

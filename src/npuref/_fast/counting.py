@@ -8,10 +8,10 @@ import numpy as np
 
 from .._base.dtypes import Array, bits
 from . import tables
-from .tables import SHORTEST_RUN, Piece, Table
+from .tables import Piece, Table
 
-# Runs of this many neighbouring elements make up for numpy's fixed cost for each.
-_LONG_RUN = 1024
+# numpy has a fixed cost for each run of neighbouring elements. It rules short runs, and is lost in long ones.
+_SHORT_RUN, _LONG_RUN = 32, 1024
 # A block of long columns is between these widths, if the tensor is wide enough.
 _NARROWEST_BLOCK, _WIDEST_BLOCK = 256, 4096
 # Up to this many rows, one call for each row is quickest.
@@ -42,7 +42,7 @@ def table(rows: Array) -> Table:
     """The table that is quickest to make and to count. Where it can, it keeps the layout of the rows."""
     length = rows.shape[-1]
     width = tables.even_share(length, tables.piece_size(_element_bytes(rows)) // (rows.size // length))
-    return Table(rows, length < SHORTEST_RUN or _lie_in_columns(rows), width)
+    return Table(rows, length < _SHORT_RUN or _lie_in_columns(rows), width)
 
 
 def _element_bytes(rows: Array) -> int:
@@ -52,7 +52,7 @@ def _element_bytes(rows: Array) -> int:
 
 def _lie_in_columns(rows: Array) -> bool:
     step = abs(rows.strides[-1])
-    return any(size >= SHORTEST_RUN and abs(stride) < step for size, stride in zip(rows.shape, rows.strides))
+    return any(size >= _SHORT_RUN and abs(stride) < step for size, stride in zip(rows.shape, rows.strides))
 
 
 def around(table: Table, values: Array, positions: Array | None = None) -> Counts:

@@ -21,10 +21,10 @@ _LONGEST_PARTITIONED = {1: 1 << 16, 2: 1 << 16, 4: 1 << 16, 8: 256}
 _HAS_VECTOR_PARTITION = not np.__version__.startswith("1.")
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
-# Too few longer rows fit a piece to make long runs as columns.
-_LONGEST_COLUMN = 3072
+# Too few longer rows fit a piece to make long runs as columns. Dense rows are worth turning only if short.
+_LONGEST_COLUMN, _LONGEST_TURNED = 3072, 600
 # Sorting one element costs as much as finding a digit of this many.
-_SORTING_COST = 128
+_SORTING_COST = 48
 _HISTOGRAM_BITS = 16
 
 
@@ -33,10 +33,11 @@ def each_table(work: Callable[[blocks.Block, Table], object], rows: Array) -> No
     length, element_bytes = rows.shape[-1], _element_bytes(rows)
     fits = length <= tables.piece_size(element_bytes)
     width = length if fits else tables.even_share(length, blocks.capacity(8))
+    in_columns = fits and length <= (_LONGEST_TURNED if rows.flags.c_contiguous else _LONGEST_COLUMN)
 
     def run(block: blocks.Block) -> None:
         part = blocks.part(rows, block)
-        work(block, Table(part, fits and length <= _LONGEST_COLUMN and not _suits_partition(part), width))
+        work(block, Table(part, in_columns and not _suits_partition(part), width))
 
     if rows.size <= _SMALL:
         return run(())

@@ -12,8 +12,8 @@ from .._base import dtypes
 from .._base.dtypes import Array
 from . import blocks
 
-# numpy has a fixed cost for each run of neighbouring elements, so shorter runs than this are slow.
-SHORTEST_RUN = 32
+# Shorter rows become columns quickest in one copy, and longer ones strip by strip.
+_TURNED_AT_ONCE = 128
 # Threads queue for the interpreter lock after every numpy call, so pieces are as large as memory allows.
 _BLOCKS_OF_TEMPORARIES = 3
 # A few positions and counts.
@@ -47,7 +47,7 @@ class Table:
         width = stretch.shape[-1]
         if self.in_columns:
             columns = stretch.transpose(-1, *range(stretch.ndim - 1))
-            columns = np.ascontiguousarray(columns) if width < SHORTEST_RUN else blocks.dense(columns)
+            columns = np.ascontiguousarray(columns) if width < _TURNED_AT_ONCE else blocks.dense(columns)
             elements = columns.reshape(width, -1).T
         else:
             elements = blocks.dense(stretch).reshape(-1, width)
