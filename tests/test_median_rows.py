@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import npuref
 from npuref._base import dtypes
-from npuref._fast import blocks, selection, tables
+from npuref._fast import blocks, counting, selection, tables
 from npuref._ops.median_dim import as_rows, definition, verdict, verdict_block_size
 from npuref.testing import strategies
 
@@ -147,6 +147,28 @@ def test_rows_that_outgrow_a_piece(name):
 def test_rows_in_many_pieces(dtype, pattern, shape, block_bytes, seed):
     with tiny_blocks(block_bytes):
         check_both_layouts(make_rows(np.random.default_rng(seed), pattern, dtype, shape))
+
+
+@pytest.mark.parametrize("position", [0, 999_999])
+def test_a_nan_at_either_end_of_a_long_row(position):
+    x = np.zeros((1, 1_000_000), np.float32)
+    x[0, position] = np.nan
+    check_both_layouts(x)
+
+
+@pytest.mark.parametrize("width", [1, 255, 256, 257, 600])
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_counts_against_a_stable_sort(width, in_columns):
+    rng = np.random.default_rng(0)
+    x = make_rows(rng, "few", np.dtype(np.float16), (20, 600))
+    x[::2, ::3] = np.nan
+    numbers = np.nan_to_num(x.astype(float), nan=-3e9, neginf=-2e9, posinf=2e9)
+    row, positions = np.arange(20), rng.integers(0, 600, 20)
+    table, pivots = tables.Table(x, in_columns, width), numbers[row, positions, None]
+    masks = (numbers < pivots, numbers == pivots, np.isnan(x))
+    assert np.array_equal(counting.around(table, x[row, positions]), np.sum(masks, axis=2))
+    places = np.argsort(np.argsort(numbers, kind="stable"))[row, positions]
+    assert np.array_equal(counting.around(table, x[row, positions], positions).ahead, places)
 
 
 @pytest.mark.parametrize("index_name", dtypes.INTEGERS)
