@@ -1,115 +1,220 @@
-"""Finding the stable lower median of each row, without sorting whole rows.
+"""Finding where a stable sort takes each row's k-th key from, without sorting the rows.
 
-Rows become integer keys. The shortest rows rank every element, short ones are partitioned, and long ones
-close in on the median's key by counting. A key becomes a position by counting off its ties.
+The shape decides which of four methods is used. None takes a sample, so no pattern can mislead it.
 """
 
 from __future__ import annotations
 
-import time
-import timeit
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._base.dtypes import Array, order_keys
-from . import blocks, counting
+from .._base.dtypes import Array, bits, is_float, order_keys
+from . import blocks, tables
+from .counting import count
+from .tables import Piece, Table
 
-# Ranking costs n / 2 comparisons an element, but spares numpy's fixed cost for each row.
-_LONGEST_RANKED = 24
-# Rows that fit the vector registers, in bytes. np.partition is as quick on these as anything.
-_SHORT_ROW = 2048
+# The longest rows for a method, by the size of a key in bytes. Ranking costs n / 2 comparisons an element.
+_LONGEST_RANKED = {1: 32, 2: 32, 4: 24, 8: 14}
+# Only numpy 2 has vector code for partitioning. Ties stall it on long rows, and 64-bit keys can tie.
+_LONGEST_PARTITIONED = {1: 1 << 16, 2: 1 << 16, 4: 1 << 16, 8: 256}
+_HAS_VECTOR_PARTITION = not np.__version__.startswith("1.")
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
-# The longest row whose positions are packed below its keys: a power of two, and at least _SMALL.
-_PACKED_POSITIONS = 1 << 14
+# Too few longer rows fit a piece to make long runs as columns. Dense rows are worth turning only if short.
+_LONGEST_COLUMN, _LONGEST_TURNED = 3072, 600
+# Sorting one element costs as much as finding a digit of this many.
+_SORTING_COST = 48
+_HISTOGRAM_BITS = 16
 
 
-def medians(rows: Array) -> tuple[Array, Array]:
-    """The median along the last axis, or else the first NaN, and its position: two flat arrays."""
-    length = rows.shape[-1]
-    middle = (length - 1) // 2
-    if length <= _LONGEST_RANKED and rows.size > _SMALL:
-        columns = blocks.dense(np.moveaxis(rows, -1, 0)).reshape(length, -1)
-        keys, nans = order_keys(columns)
-        positions = _by_rank(keys, nans, middle)
-        places = np.arange(columns.shape[1])
-        places += positions * np.full(1, columns.shape[1])
-        return columns.take(places), positions
+def each_table(work: Callable[[blocks.Block, Table], object], rows: Array) -> None:
+    """Cut the rows into blocks, and call `work` with each block and the table that suits its method."""
+    length, element_bytes = rows.shape[-1], _element_bytes(rows)
+    fits = length <= tables.piece_size(element_bytes)
+    width = length if fits else tables.even_share(length, blocks.capacity(8))
+    in_columns = fits and length <= (_LONGEST_TURNED if rows.flags.c_contiguous else _LONGEST_COLUMN)
 
-    # A row that outgrows a block is cut into pieces, so that no temporary is as long as the row.
-    width = blocks.capacity(4)
-    table = (blocks.dense(rows) if length <= width else rows).reshape(-1, length)
-    pieces = []
-    first_nans = None
-    for start in range(0, length, width):
-        keys, nans = order_keys(table if length <= width else blocks.dense(table[:, start : start + width]))
-        pieces.append(keys)
-        if nans is not None and first_nans is None:
-            first_nans = np.where(nans.any(axis=1), start + nans.argmax(axis=1), -1)
-    if length <= width and _suits_partition(keys):
-        positions = _by_partition(keys, middle)
+    def run(block: blocks.Block) -> None:
+        part = blocks.part(rows, block)
+        work(block, Table(part, in_columns and not _suits_partition(part), width))
+
+    if rows.size <= _SMALL:
+        return run(())
+    parts = blocks.split(rows.shape[:-1], tables.rows_in_piece(rows, element_bytes))
+    # All the keys of a longer row are kept, so two such rows are in hand at a time, or one very long one.
+    at_once = len(parts) if fits else 2 if length * rows.itemsize <= 8 * blocks.BLOCK_BYTES else 1
+    for first in range(0, len(parts), at_once):
+        blocks.each(run, parts[first : first + at_once])
+
+
+def _element_bytes(rows: Array) -> int:
+    """A copy of the element, a key if it is a float, and then four masks or a number to partition."""
+    key = rows.itemsize * is_float(rows.dtype)
+    return rows.itemsize + key + (9 if _suits_partition(rows) else max(key, 4))
+
+
+def _suits_partition(rows: Array) -> bool:
+    is_quick = _HAS_VECTOR_PARTITION and rows.shape[-1] <= _LONGEST_PARTITIONED[rows.itemsize]
+    return rows.size <= _SMALL or (is_quick and not _suits_rank(rows))
+
+
+def _suits_rank(rows: Array) -> bool:
+    return bool(rows.shape[-1] <= _LONGEST_RANKED[rows.itemsize])
+
+
+def kth_positions(table: Table, k: int) -> Array:
+    """For each row, the position of its first NaN, or else of the key that a stable sort puts at `k`."""
+    if not table.whole:
+        return _by_histograms(table, k)
+    keys, nans = _integer_keys(table.whole), table.whole.nans
+    if _suits_partition(keys):
+        positions = _by_partition(keys, k)
     else:
-        positions = counting.locate(pieces, counting.median_keys(table, pieces, middle), middle)
-    if first_nans is not None:
-        positions = np.where(first_nans < 0, positions, first_nans)
-    if len(table) == 1:
-        return table[0][positions], positions
-    return table.take(np.arange(0, table.size, length) + positions), positions
+        positions = _by_rank(keys, k) if _suits_rank(keys) else _by_digits(keys, k)
+    return positions if nans is None else np.where(count(nans), _first_true(nans), positions)
 
 
-def _by_rank(keys: Array, nans: Array | None, middle: int) -> Array:
-    """Positions, from each element's place in a stable sort. Each column of `keys` is one row."""
-    own = np.arange(len(keys), dtype=np.uint8)[:, None]
-    ranks = np.broadcast_to(own, keys.shape).copy()
-    for gap in range(1, len(keys)):
-        out_of_order = (keys[:-gap] > keys[gap:]).view(np.uint8)
-        ranks[:-gap] += out_of_order
-        ranks[gap:] -= out_of_order
-    chosen = ranks == middle
-    if nans is not None:
-        chosen = nans | (chosen & ~nans.any(axis=0))
-    # The first chosen position. argmax would pay numpy's fixed cost for each row.
-    return np.asarray(~(chosen.view(np.uint8) * ~own).max(axis=0))
+def _integer_keys(piece: Piece) -> Array:
+    return order_keys(piece.keys)[0]
 
 
-def _suits_partition(keys: Array) -> bool:
-    if keys.size <= _SMALL or keys.shape[1] * max(keys.itemsize, 4) <= _SHORT_ROW:
-        return True
-    if not _partition_is_quick():
-        return False
-    if keys.itemsize < 4:
-        return bool(keys.shape[1] <= _PACKED_POSITIONS)
-    # Without positions to tell keys apart, one that fills much of a row stalls np.partition.
-    ties = keys[:, :64] == keys[:, -64:]
-    return bool(np.count_nonzero(ties) * 25 < ties.size)
+def _by_partition(keys: Array, k: int) -> Array:
+    """Each key carries its position in its low bits. 64 bits leave no room, so ties are counted off."""
+    length = keys.shape[1]
+    if keys.itemsize == 8:
+        kth = np.partition(keys, k)[:, [k]]
+        ties = keys == kth
+        return np.asarray(_pick(np.flatnonzero(ties), count(ties), k - count(keys < kth)) % length)
+    room = 1 << (length - 1).bit_length()
+    packed: Array = keys.astype(np.int64 if keys.itemsize == 4 or room > 1 << 15 else np.int32)
+    packed *= room
+    packed += np.arange(length, dtype=packed.dtype)
+    packed.partition(k)
+    return np.asarray(packed[:, k] & (room - 1))
 
 
-def _by_partition(keys: Array, middle: int) -> Array:
-    """Positions, from np.partition. Where a key leaves room, its position rides along in the low bits."""
-    if keys.itemsize == 8 or (keys.itemsize == 4 and not 1 < len(keys) <= _SMALL // keys.shape[1]):
-        copy = keys.copy()
-        copy.partition(middle)
-        return counting.locate([keys], copy[:, middle, None], middle)
-    packed: Array = keys.astype(np.int64 if keys.itemsize == 4 else np.int32)
-    packed *= _PACKED_POSITIONS
-    packed += np.arange(keys.shape[1], dtype=packed.dtype)
-    packed.partition(middle)
-    return packed[:, middle] & (_PACKED_POSITIONS - 1)
+def _by_rank(keys: Array, k: int) -> Array:
+    """Each element starts at its own position, and trades one place with each element on its wrong side."""
+    ranks = np.empty_like(keys, np.uint8)
+    ranks[...] = np.arange(keys.shape[1], dtype=np.uint8)
+    for gap in range(1, keys.shape[1]):
+        out_of_order = (keys[:, :-gap] > keys[:, gap:]).view(np.uint8)
+        ranks[:, :-gap] += out_of_order
+        ranks[:, gap:] -= out_of_order
+    return _first_true(ranks == k)
 
 
-@cache
-def _partition_is_quick() -> bool:
-    """Whether np.partition beats counting on long rows here. Either way the result is the same.
+def _by_digits(keys: Array, k: int) -> Array:
+    """Keep the elements that start with the same digits as the k-th, until few enough are left to sort."""
+    rows, length = keys.shape
+    kept = np.ones_like(keys, bool)
+    rank = np.full(rows, k, np.min_scalar_type(length))  # among the elements that are kept
+    left, mostly_ties = keys.size, False
+    for digits in _digits(keys):
+        digits |= kept.view(np.uint8) - np.uint8(1)  # the others get 255, which is below nothing
+        if mostly_ties and np.count_nonzero(kept & (digits == digits.min(axis=1)[:, None])) == left:
+            continue  # this digit tells none apart
+        found = np.zeros((rows, 1), np.uint8)
+        for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
+            found[:, 0] |= (count(digits < (found | bit)) <= rank).view(np.uint8) * bit
+        rank -= count(digits < found)
+        kept &= digits == found
+        before, left = left, int(np.count_nonzero(kept))
+        mostly_ties = left > before // 4
+        if left <= rows + keys.size // _SORTING_COST:
+            break
+    return _by_sorting(keys, kept, rank)
 
-    It does where numpy has vector code for it that suits the CPU. It takes five times as long on numpy 1.23
-    and on AMD's Zen 4, and no version number or CPU flag tells these apart, so it is timed, once.
-    """
-    keys = (np.arange(1 << 15, dtype=np.uint32) ** 3 * np.uint32(2654435761)).view(np.int32)
 
-    def seconds(work: Callable[[], object]) -> float:
-        # Thread time leaves out the waits for other threads.
-        return min(timeit.repeat(work, timer=time.thread_time, repeat=5, number=1))
+def _by_sorting(keys: Array, kept: Array, rank: Array) -> Array:
+    """Sort the elements that are kept, in the rows that have more than one."""
+    rows, length = keys.shape
+    places, sizes = np.flatnonzero(kept.ravel("K")), count(kept)
+    if kept.flags.c_contiguous:
+        row = places // length
+        position = places - row * length
+    else:
+        position = places // rows
+        row = places - position * rows
+    positions = np.empty(rows, np.intp)
+    positions[row] = position
+    rivals, crowded = np.flatnonzero(sizes.take(row) > 1), np.flatnonzero(sizes > 1)
+    rival_rows = row.take(rivals).astype(np.min_scalar_type(rows))  # narrow numbers sort quickest
+    by_row_and_key = np.lexsort((keys.ravel("K").take(places.take(rivals)), rival_rows))
+    winners = _pick(by_row_and_key, sizes.take(crowded), rank.take(crowded))
+    positions[crowded] = position.take(rivals.take(winners))
+    return positions
 
-    return seconds(lambda: np.partition(keys, len(keys) // 2)) < 25 * seconds(lambda: keys < 0)
+
+def _digits(keys: Array) -> Iterator[Array]:
+    """Each element's key and then its position, a byte at a time, without the bits that they all share."""
+    digits, length = np.empty_like(keys, np.uint8), keys.shape[1]
+    for numbers in (keys, np.arange(length, dtype=np.min_scalar_type(length))):
+        low, high = int(numbers.min()), int(numbers.max())
+        if low == high:
+            continue
+        shift = max((high - low).bit_length() - 8, 0)
+        shift += (high >> shift) - (low >> shift) > 255
+        np.right_shift(numbers, shift, out=digits, casting="unsafe")
+        digits -= np.uint8((low >> shift) % 256)
+        yield digits
+        while shift:
+            shift = max(shift - 8, 0)
+            yield np.right_shift(numbers, shift, out=digits, casting="unsafe")
+
+
+def _by_histograms(table: Table, k: int) -> Array:
+    """For one long row: each pass narrows the range from `low` to `low + span`, which holds the k-th key."""
+
+    def survey(start: int) -> tuple[Array, int, int, int]:
+        piece = table.piece(start)
+        keys = _integer_keys(piece)[0]
+        first_nan = table.length if piece.nans is None else start + int(piece.nans.argmax())
+        return keys, first_nan, int(keys.min()), int(keys.max())
+
+    def above_low(keys: Array) -> Array:
+        """A key below `low` wraps round, so it too lies beyond the span."""
+        return bits(keys - keys.dtype.type(low))
+
+    def histogram(keys: Array) -> Array:
+        digits, beyond = above_low(keys), (span >> shift) + 1
+        digits >>= shift
+        if in_range < table.length // 16:  # picking out a few keys is quicker than counting all
+            digits = digits[digits < beyond]
+        elif in_range < table.length:
+            np.minimum(digits, beyond, out=digits)
+        return np.bincount(digits.view(np.intp) if digits.itemsize == 8 else digits, minlength=beyond + 1)
+
+    pieces, first_nans, lows, highs = zip(*blocks.each(survey, table.starts))
+    if min(first_nans) < table.length:
+        return np.array([min(first_nans)])
+    low, span, in_range = min(lows), max(highs) - min(lows), table.length
+    while span and in_range > 1:
+        shift = max(span.bit_length() - _HISTOGRAM_BITS, 0)
+        counts = tables.total(histogram, pieces)
+        digit, k = _bin_of(counts, k)
+        low += digit << shift
+        span, in_range = min(span - (digit << shift), (1 << shift) - 1), counts[digit]
+    in_each_piece = blocks.each(lambda keys: np.count_nonzero(above_low(keys) <= span), pieces)
+    number, k = _bin_of(np.array(in_each_piece), k)
+    return np.asarray(table.starts[number] + np.flatnonzero(above_low(pieces[number]) <= span)[[k]])
+
+
+def _bin_of(counts: Array, k: int) -> tuple[int, int]:
+    """Which bin holds the k-th of the counted things, and its rank within that bin."""
+    number = int(counts.cumsum().searchsorted(k, "right"))
+    return number, k - int(counts[:number].sum())
+
+
+def _pick(groups: Array, sizes: Array, ranks: Array) -> Array:
+    """One item from each of the groups, which lie one after another."""
+    return np.asarray(groups.take(sizes.cumsum(dtype=np.intp) - sizes + ranks))
+
+
+def _first_true(mask: Array) -> Array:
+    if mask.flags.c_contiguous:
+        return np.asarray(mask.argmax(axis=1))
+    # argmax would first turn the columns into rows.
+    countdown = ~np.arange(mask.shape[1], dtype=np.min_scalar_type(mask.shape[1]))
+    return np.asarray(~(mask.view(np.uint8) * countdown).max(axis=1))
