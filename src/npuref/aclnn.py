@@ -64,7 +64,9 @@ def _entry_points(name: str) -> tuple[Callable[..., PhaseOne], Callable[..., int
     """An op's two functions. The first takes the arguments of its C header, and `target=`."""
     op, kinds = BUILT_IN[name], inspect.Parameter
     header = [kinds(each.c_name, kinds.POSITIONAL_OR_KEYWORD) for each in op.signature.header]
-    signature = inspect.Signature([*header, kinds("target", kinds.KEYWORD_ONLY, default=targets.DEFAULT_CHIP)])
+    signature = inspect.Signature(
+        [*header, kinds("target", kinds.KEYWORD_ONLY, default=targets.DEFAULT_CHIP)]
+    )
 
     def phase_one(*args: Any, **keywords: Any) -> PhaseOne:
         given = signature.bind(*args, **keywords).arguments
@@ -114,7 +116,9 @@ def aclCreateTensor(
         elif len(rest) == 1:
             (storage,) = rest
         elif rest:
-            raise OpError(name, Rule.ARGUMENT, "offset is followed by storage, or format, storage_dims, storage")
+            raise OpError(
+                name, Rule.ARGUMENT, "offset is followed by storage, or format, storage_dims, storage"
+            )
         if not validation.is_integer(format) or format not in _PLAIN_FORMATS:
             raise OpError(name, Rule.ARGUMENT, f"format={format!r} is not modelled; use ACL_FORMAT_ND")
         return validation.checked_view(name, view_dims, data_type, strides, offset, storage, storage_dims)

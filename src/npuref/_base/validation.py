@@ -107,7 +107,9 @@ def require_writable(op: str, name: str, out: Array) -> None:
         raise OpError(op, Rule.WRITABLE, f"{name} is read-only, but must be writable")
 
 
-def checked_view(op: str, shape: Any, data_type: Any, strides: Any, offset: Any, storage: Any, storage_dims: Any) -> Array:
+def checked_view(
+    op: str, shape: Any, data_type: Any, strides: Any, offset: Any, storage: Any, storage_dims: Any
+) -> Array:
     """A view of `storage`, which must hold all of it. Strides and the offset count elements."""
     data = as_bytes(op, "storage", storage)
     by_number = {number: name for name, number in dtypes.ACL_DATA_TYPES.items()}

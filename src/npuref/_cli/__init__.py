@@ -1,22 +1,25 @@
-"""The npuref command. Exit status: 0 all right, 1 the kernel is wrong, 2 the call or its files are."""
+"""The npuref command. Exit status: 0 all right, 1 the kernel is wrong, 2 there is no verdict."""
 
 from __future__ import annotations
 
 import json
+import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from types import FrameType
 
-from .._base.errors import OpError
-from .._files.tensor_files import FileError
+from .._base.errors import FileError, OpError, SetupError
 from .arguments import UsageError, parse
+from .printing import say, warn
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    wants_json = "--json" in words[: words.index("--") if "--" in words else None]
     # Being terminated unwinds as Ctrl-C does, so that children are ended and half-written files removed.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     on_main = threading.current_thread() is threading.main_thread()
@@ -25,23 +28,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(stop, _interrupt)
     try:
         args = parse(words)
+        wants_json = getattr(args, "json", False)
         # Each command is imported when it is needed, so that `golden` does not wait for the testing kit.
         return int(import_module(f".{args.command}", __name__).run(args))
     except KeyboardInterrupt as stopped:
-        print("npuref: interrupted", file=sys.stderr)
+        warn("npuref: interrupted")
         return 128 + int(stopped.args[0] if stopped.args else signal.SIGINT)
-    except (UsageError, FileError, OpError, MemoryError, OSError) as error:
-        text = str(error) or "out of memory"
-        if isinstance(error, OSError) and error.filename:
-            text = f"{error.filename}: {error.strerror}"
-        line = " ".join(text.splitlines())
-        print(f"npuref: {line}", file=sys.stderr)
-        if "--json" in words[: words.index("--") if "--" in words else None]:
-            print(json.dumps({"ok": False, "error": line}))
+    except Exception as error:  # Python's own status for a traceback is 1, which would blame the kernel
+        line = " ".join(_describe(error).splitlines())
+        warn(f"npuref: {line}")
+        if wants_json:
+            with suppress(OSError):
+                say(json.dumps({"ok": False, "error": line}))
+        if os.environ.get("NPUREF_TRACEBACK"):
+            raise
         return 2
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_DFL)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, (UsageError, FileError, OpError, SetupError, OSError, MemoryError)):
+        return str(error) or "out of memory"
+    return f"{type(error).__name__}: {error} (a fault of npuref or of this machine; NPUREF_TRACEBACK=1 shows where)"
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -2,46 +2,55 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from .. import testing
-from .._base import targets
-from .._files.case_files import read_cases
+from .._base.tensors import shape_text
+from .._files.claim import claimed, require_room
 from .._files.folder import write_folder
-from ..testing.case import choose_dtypes, select
-from ..testing.suite import progress
-from .arguments import UsageError, options_of
-from .verdicts import say
+from .._ops.op import Op
+from ..testing._case_files.rows import name_problem
+from ..testing._runner import narrowed, progress
+from ..testing._selection import Selection
+from .arguments import UsageError, as_flags, attrs_of
+from .printing import say, warn
+from .program import ABILITIES
 
 
-def choose_cases(args: Namespace) -> tuple[list[testing.Case], dict[str, Any]]:
-    """The cases that the options ask for, and how they were chosen."""
-    op, target = args.op, targets.resolve(args.op.name, args.target)
-    names = args.dtype and [name for word in args.dtype for name in word.split(",") if name.strip()]
-    choices = choose_dtypes(op, target, names)
-    if args.cases is None:
-        level = args.level or "standard"
-        every = testing.cases(op.name, level=level, target=target, dtypes=names, seed=args.seed)
-        cases, origin = [case for case in every if case.is_plain], {"level": level}
-    elif args.level:
-        raise UsageError("--level chooses among the built-in cases, so it cannot go with --cases")
-    else:
-        cases, counts = read_cases(
-            Path(args.cases), op, target, names and choices, args.seed, lambda name: args.only in (None, name)
-        )
-        origin = {"case_file": Path(args.cases).name}
-        print(counts, file=sys.stderr)
-    return select(op.name, cases, args.only), {"seed": args.seed, "target": target, **origin}
+def selection_of(args: Namespace) -> Selection:
+    dtypes, tile, cores = (
+        each and [item for items in each for item in items] for each in (args.dtype, args.tile, args.cores)
+    )
+    same = {
+        name: vars(args)[name]
+        for name in ("level", "target", "seed", "without", "max_rank", "max_axis", "index_dtype", "padding")
+    }
+    return Selection(dtypes=dtypes, tile=tile, cores=cores, shapes=args.shape, case_file=args.cases, **same)
+
+
+def flags_of(selection: Selection, op: Op) -> list[str]:
+    """The reverse of `selection_of`."""
+    stated = selection.stated(op)
+    shapes = [f"--shape={shape_text(shape)}" for shape in stated.pop("shapes", ())]
+    names = {"dtypes": "dtype", "case_file": "cases"}
+    return as_flags({names.get(name, name): value for name, value in stated.items()}) + shapes
 
 
 def run(args: Namespace) -> int:
-    cases, origin = choose_cases(args)
-    nbytes = sum(case.nbytes for case in cases)
-    write_folder(
-        Path(args.folder), progress(cases, "gen", len(cases)), nbytes, origin, options_of(args, args.op)
+    op, selection, root = args.op, selection_of(args), Path(args.folder)
+    limits = narrowed(selection.limits(op), ABILITIES)
+    cases = selection.choose(op, limits, args.only)
+    for problem in filter(None, (name_problem(case.id) for case in cases)):
+        raise UsageError(problem)
+    for note in selection.notes:
+        warn(note)
+    nbytes, left_out = sum(case.nbytes for case in cases), list(limits.left_out(op))
+    with claimed(root):
+        require_room(root, nbytes)
+        write_folder(
+            root, progress(cases, "gen", len(cases)), selection.stated(op), left_out, attrs_of(args, op)
+        )
+    say(
+        f"{op}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}\nLeft out: {'; '.join(left_out)}."
     )
-    say(f"{args.op.name}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}")
     return 0

@@ -2,118 +2,114 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 import shutil
-import sys
 import tempfile
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from .._base.dtypes import name_of
-from .._base.tensors import shape_text
-from .._files.folder import StoredCase, claim, write_case, write_index
-from .._files.tensor_files import FileError
-from ..testing import Case, Failure, Report, Summary
-from ..testing.report import failure
-from ..testing.suite import progress
-from .arguments import ATTR_NAMES, DEFAULT_TIMEOUT, UsageError, as_flags, options_of
-from .gen import choose_cases
-from .processes import Processes
-from .verdicts import announce_summary
-
-# Other braces are the command's own, as in a script given with -c.
-_PLACEHOLDER = re.compile(rf"\{{((?:input|output|dtype|shape)\d+|case|{'|'.join(ATTR_NAMES)})\}}")
+from .._files.claim import claimed
+from .._files.folder import write_folder
+from ..testing import Case, Summary, aclnn_kernel, torch_kernel
+from ..testing._case_files.rows import name_problem
+from ..testing._drivers import as_kernel, make_settings
+from ..testing._drivers.driver import Abilities, AnyCase, Kernel
+from ..testing._runner import Run, narrowed
+from ..testing._selection import Selection
+from .arguments import UsageError, as_flags, attrs_of
+from .command import Command
+from .gen import flags_of, selection_of
+from .printing import say, warn
+from .program import ABILITIES, Program
+from .verdicts import announce, require_report_files
 
 
 def run(args: Namespace) -> int:
-    if not args.kernel:
+    op, judging = args.op, attrs_of(args, args.op)
+    kernel, settings = _called_kernel(args), make_settings(op, timeout=args.timeout, **judging)
+    jobs = len(args.device or [0]) if args.jobs is None else args.jobs
+    suite = Run(
+        op, selection_of(args), settings, partial(_reproduce, args), args.only, args.repeat, args.max_failures,
+        not args.no_shrink, args.shard, jobs,
+    )  # fmt: skip
+    if args.list:
+        return _list(args, suite, kernel)
+    if not kernel and not args.program:
         raise UsageError(
-            "the kernel's command is missing; give it after --, as in -- ./run {input0} {output0}"
+            "the kernel's command is missing; give it after --, as in -- ./run {input0} {output0}, "
+            "or give --aclnn, --torch or --python"
         )
-    if not 0 < args.timeout < 1e9 or args.jobs < 1:
-        raise UsageError(f"--timeout {args.timeout:g} and --jobs {args.jobs} must be finite and above 0")
-    cases, origin = choose_cases(args)
-    options, processes = options_of(args, args.op), Processes(args.timeout)
+    require_report_files(args)
+    if kernel and not args.keep:
+        return announce(args, suite.summary(kernel))
+    command = None if kernel else Command(op, args.program, args.input or (), args.output or ())
     root = Path(args.keep or tempfile.mkdtemp(prefix="npuref-")).absolute()
-    failed: list[tuple[StoredCase, Report]] = []
+    with claimed(root, is_ours=not args.keep):
+        summary, kept = _run_and_keep(
+            suite, Program(command, root, args.device or ()) if command else kernel, root
+        )
+    return announce(args, summary, root if kept else None)
 
-    def attempt(case: Case) -> None:
-        verdict = None
-        try:
-            stored = write_case(root, case, options)
-            verdict = _run_case(stored, args.kernel, processes, options)
-        finally:
-            if verdict is None or verdict.ok or processes.stopped:
-                shutil.rmtree(root / case.id, ignore_errors=True)
-            else:
-                failed.append((stored, verdict))
 
-    made = not args.keep
+def _called_kernel(args: Namespace) -> Kernel | None:
+    if sum(each is not None for each in (args.aclnn, args.torch, args.python, args.program or None)) > 1:
+        raise UsageError("give only one of --aclnn, --torch, --python and a program")
+    if (args.input or args.output) and not args.program:
+        raise UsageError("-i and -o are the fixed paths of a program, whose command comes after --")
+    for name in (args.torch, args.python):
+        if name is not None and ":" not in name:
+            raise UsageError(f"{name!r} is not of the form file.py:name or module:name")
+    if args.aclnn is not None:
+        numbers = [each.removeprefix("npu:") for each in args.device or ["0"]]
+        return aclnn_kernel(args.aclnn or None, [int(each) if each.isdecimal() else each for each in numbers])
+    if args.torch:
+        return torch_kernel(args.torch, args.device or "cpu")
+    if args.device and not any("{device}" in word for word in args.program):
+        raise UsageError("--device needs --aclnn, --torch, or a command with {device} in it")
+    return as_kernel(args.op, args.python) if args.python else None
+
+
+def _list(args: Namespace, suite: Run, kernel: Kernel | None) -> int:
+    """The cases depend on the kernel, so one that is named is loaded, but it is never called."""
+    with ExitStack() as stack:
+        abilities = ABILITIES if args.program else Abilities("any kernel")
+        if kernel:
+            abilities = stack.enter_context(closing(kernel.start(suite.op, suite.settings))).abilities
+    say("\n".join(case.id for case in suite.cases(abilities)[0]))
+    return 0
+
+
+def _run_and_keep(suite: Run, kernel: Kernel | None, root: Path) -> tuple[Summary, bool]:
+    """Goldens are written only once nothing runs any more, so that no program can pick one up."""
+    assert kernel
+    written = kernel.failed if isinstance(kernel, Program) else {}
+
+    def keep(cases: Sequence[AnyCase]) -> bool:
+        kept = [case for case in cases if isinstance(case, Case) and not name_problem(case.id)]
+        for name in written.keys() - {case.id for case in kept}:
+            shutil.rmtree(root / name, ignore_errors=True)
+        if kept:
+            left_out = [*narrowed(kept[0].limits, ABILITIES).left_out(suite.op), "the cases that passed"]
+            write_folder(root, kept, suite.selection.stated(suite.op), left_out, suite.settings.judging)
+        return bool(kept)
+
     try:
-        made |= claim(root, max(case.nbytes for case in cases))
-        with ThreadPoolExecutor(args.jobs) as pool:
-            try:
-                for _ in progress(pool.map(attempt, cases), "test", len(cases)):
-                    pass
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                processes.stop()
+        summary = suite.summary(kernel)
     except BaseException:
-        if failed:
-            print(f"The cases that have failed so far are kept in {root}", file=sys.stderr)
+        if keep(list(written.values())):
+            warn(f"The cases that have failed so far are kept in {root}")
         raise
-    finally:
-        order = {case: position for position, case in enumerate(cases)}
-        failed.sort(key=lambda item: order[item[0].case])
-        if failed:
-            write_index(root, [stored for stored, _ in failed], origin, options)
-        elif made:
-            with suppress(OSError):
-                root.rmdir()
-    failures = [Failure(stored.case, report, _again(args, stored.case)) for stored, report in failed]
-    return announce_summary(args, Summary(args.op.name, cases, failures), root if failed else None)
+    return summary, keep([failure.case for failure in summary.failures])
 
 
-def _run_case(
-    stored: StoredCase, command: list[str], processes: Processes, options: dict[str, object]
-) -> Report:
-    title = stored.case.id
-    trouble, stderr = processes.run(_fill_in(command, stored))
-    if trouble:
-        report = failure(title, trouble)
-    else:
-        try:
-            report = stored.judge(options)
-        except FileError as error:  # the files were whole before the kernel ran
-            report = failure(title, "changed its input or golden files", str(error))
-    if report.ok or not stderr:
-        return report
-    return replace(report, text="\n".join([report.text, *(f"  stderr: {line}" for line in stderr)]))
-
-
-def _fill_in(command: list[str], stored: StoredCase) -> list[str]:
-    values = {
-        "case": str(stored.path),
-        **{name: str(int(value)) for name, value in stored.case.attrs.items()},
-    }
-    for role in ("input", "output"):
-        values.update({f"{role}{n}": str(file.path) for n, file in enumerate(stored.files(role))})
-    for position, (dtype, shape) in enumerate(stored.case.plan.specs):
-        values.update({f"dtype{position}": name_of(dtype), f"shape{position}": shape_text(shape)})
-    try:
-        return [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in command]
-    except KeyError as error:
-        known = " ".join(f"{{{name}}}" for name in values)
-        raise UsageError(f"{stored.case.op} has no {{{error.args[0]}}}; it has {known}") from None
-
-
-def _again(args: Namespace, case: Case) -> str:
-    chosen = {name: vars(args)[name] for name in ("level", "target", "cases", "seed") if vars(args)[name]}
-    chosen["dtype"] = args.dtype and ",".join(args.dtype)
-    chosen["timeout"] = args.timeout != DEFAULT_TIMEOUT and args.timeout
-    flags = as_flags({**chosen, **options_of(args, args.op)})
-    return shlex.join(["npuref", "test", case.op, *flags, "--only", case.id, "--", *args.kernel])
+def _reproduce(args: Namespace, selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
+    options = {"timeout": args.timeout, "repeat": repeat > 1 and repeat, **attrs_of(args, args.op)}
+    options |= {"aclnn": args.aclnn == "" or args.aclnn, "torch": args.torch, "python": args.python}
+    options["device"] = args.device and args.device[:1]
+    fixed = [f"--{role}={path}" for role in ("input", "output") for path in vars(args)[role] or ()]
+    words = ["npuref", "test", args.op_name, *flags_of(selection, args.op), *as_flags(options), *fixed]
+    words += ["--only", ",".join(case.id for case in cases)]
+    return shlex.join(words + ["--", *args.program] * bool(args.program))

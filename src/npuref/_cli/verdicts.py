@@ -1,38 +1,31 @@
-"""Printing a verdict, for people or as JSON."""
+"""Announcing a summary: as text or JSON, and in the files that were asked for."""
 
 from __future__ import annotations
 
 import json
-import sys
+import os
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from ..testing import Report, Summary
-
-
-def say(text: str) -> None:
-    """Print, even a path or a kernel's words that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+from .._base.errors import FileError
+from ..testing import Summary
+from .printing import say
 
 
-def announce(args: Namespace, text: str, verdict: dict[str, Any]) -> int:
-    say(json.dumps(verdict, indent=1) if args.json else text)
-    return 0 if verdict["ok"] else 1
+def require_report_files(args: Namespace) -> None:
+    """Before the run, so that its verdict is not lost to a mistyped path."""
+    for path in map(Path, filter(None, (args.junit, args.report))):
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise FileError(path, "cannot write this file; check that its folder exists and may be written")
 
 
-def fields(report: Report) -> dict[str, Any]:
-    return {"cause": report.cause, "mismatches": report.mismatches, "report": report.text}
-
-
-def announce_summary(args: Namespace, summary: Summary, kept: Path | None = None) -> int:
-    failures = [
-        {"id": case.id, **fields(report), "reproduce": line} for case, report, line in summary.failures
-    ]
-    verdict = {"ok": summary.ok, "op": summary.op, "total": summary.total, "failures": failures}
-    if kept:
-        return announce(
-            args, f"{summary}\n\nThe failing cases are kept in {kept}", {**verdict, "kept": str(kept)}
-        )
-    return announce(args, str(summary), verdict)
+def announce(args: Namespace, summary: Summary, kept: Path | None = None) -> int:
+    if args.junit:
+        summary.write_junit(args.junit)
+    if args.report:
+        summary.write_report(args.report)
+    if args.json:
+        say(json.dumps(summary.as_json() | ({"kept": str(kept)} if kept else {}), indent=1))
+    else:
+        say(str(summary) + (f"\nThe failing cases are kept in {kept}" if kept else ""))
+    return 0 if summary.ok else 1

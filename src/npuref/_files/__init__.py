@@ -1,1 +1,1 @@
-"""Tensor files, generated case folders, and the case files of TTK and ATK."""
+"""Tensor files and generated case folders."""

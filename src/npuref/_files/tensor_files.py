@@ -63,9 +63,11 @@ def read_input(text: str) -> tuple[Path, Array]:
     raise FileError(text, "a raw file needs PATH:DTYPE:SHAPE, as in x.bin:fp16:8x2048")
 
 
-def read(file: TensorFile) -> Array:
-    """Map a file. A .npy file has the dtype and shape of its own header."""
-    return _map(file.path, *_npy_header(file.path)) if _is_npy(file.path) else _map(file.path, *file.spec)
+def read(file: TensorFile, padding: int = 1) -> Array:
+    """Map a file. A .npy file has the dtype and shape of its own header. A raw one may end with padding."""
+    if _is_npy(file.path):
+        return _map(file.path, *_npy_header(file.path))
+    return _map(file.path, *file.spec, spare=-file.spec.nbytes % padding)
 
 
 def _size(path: Path) -> int:
@@ -78,16 +80,18 @@ def _size(path: Path) -> int:
     return status.st_size
 
 
-def _map(path: Path, dtype: DType, shape: Shape, fortran: bool = False, offset: int = 0) -> Array:
+def _map(
+    path: Path, dtype: DType, shape: Shape, fortran: bool = False, offset: int = 0, spare: int = 0
+) -> Array:
     size = _size(path)
     needed = offset + math.prod(shape) * dtype.itemsize
-    if size != needed:
+    if not needed <= size <= needed + spare:
         wanted = f"{name_of(dtype)} of shape {shape_text(shape)}"
         raise FileError(path, f"expected {needed} bytes for {wanted}, found {size}")
     try:
         if 0 in shape:
             return np.empty(shape, dtype)
-        flat = np.memmap(path, np.uint8, "r", offset)
+        flat = np.memmap(path, np.uint8, "r", offset, (needed - offset,))
         return np.asarray(flat).view(dtype).reshape(shape, order="F" if fortran else "C")
     except (ValueError, OverflowError) as error:
         raise FileError(path, f"shape {shape_text(shape)} is not usable: {error}") from None
@@ -160,5 +164,5 @@ def output_files(op: Op, texts: Sequence[str], specs: Sequence[Spec], target: st
         TensorFile(path, Spec(spec.dtype if dtype is None else dtype, spec.shape if shape is None else shape))
         for (path, dtype, shape), spec in zip(map(_split, texts), specs)
     ]
-    op.check_results([file.spec for file in files], specs, target)
+    op.check_outputs([file.spec for file in files], specs, target)
     return files

@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._base import targets, validation
-from .._base.dtypes import Array, DType, name_of
+from .._base.dtypes import INTEGERS, Array, DType, name_of
 from .._base.errors import DeviceLimitWarning, OpError, Rule
 from .._base.float_mode import in_default_float_mode
 from .._base.tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
+from .._fast.tables import Table
 from .signature import Attrs, Role, Signature
 
 #: A call in which no tensor has more elements than this is computed by the plain definition.
@@ -23,15 +24,6 @@ SMALL = 128
 class ValuesAndIndices(NamedTuple):
     values: Array
     indices: Array
-
-
-class Proof(NamedTuple):
-    """A way to judge values and positions along an axis without computing the right ones."""
-
-    #: (rows, values, positions, exact) -> which values and which positions are wrong.
-    verdict: Callable[[Array, Array, Array, bool], tuple[Array, Array]]
-    #: (rows) -> how many of them `verdict` should be given at once.
-    block_size: Callable[[Array], int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +46,9 @@ class Op:
     fast: Callable[[Sequence[Array], Sequence[Array], Attrs], None] | None = None
     #: (op, inputs, attrs). Refuses inputs that have no result, before anything is written.
     check_data: Callable[[Op, Sequence[Array], Attrs], None] = lambda op, inputs, attrs: None
-    proof: Proof | None = None
+    #: (rows, values, their positions or None) -> which are right, without computing the right ones. An op
+    #: that has a proof gives all calls to `fast`, which holds each answer to it.
+    proof: Callable[[Table, Array, Array | None], Array] | None = None
     #: The dtypes of an input of coordinates on each target.
     index_support: targets.Support = field(default_factory=dict)
     #: What CANN's kernel of this name takes. For anything else, the aclnn API casts or uses other kernels.
@@ -137,6 +131,19 @@ class Op:
             validation.require_flag(self.name, name, attrs[name])
         return self.rules(self, inputs, attrs, target)
 
+    def parse_index_dtype(self, spelling: Any, target: str | None) -> DType | None:
+        """The dtype that a kernel states for its indices or positions."""
+        if spelling is None:
+            return None
+        if not self.signature.names(Role.INDICES, Role.POSITIONS):
+            raise OpError(
+                self.name, Rule.ARGUMENT, "index_dtype does not apply, since this op has no indices"
+            )
+        dtype = validation.parse_dtype(self.name, spelling)
+        support = self.index_support or {target: INTEGERS}
+        validation.require_dtype(self.name, "index_dtype", Spec(dtype, ()), support, target)
+        return dtype
+
     def with_dtypes(self, specs: Sequence[Spec], cast: DType | None, index: DType | None) -> tuple[Spec, ...]:
         """The results' specs for a kernel whose cast output, or whose positions, have a dtype of their own."""
         own = {name: cast for name in self.signature.names(Role.CAST_OUTPUT) if cast is not None}
@@ -151,7 +158,9 @@ class Op:
         specs = self.specs(inputs, attrs, target)
         if target and self.may_time_out(inputs[0], target):
             dtype = name_of(inputs[0].dtype)
-            text = f"{self}: {target} may time out on more than {self.time_out_sizes[dtype]:,} {dtype} elements"
+            text = (
+                f"{self}: {target} may time out on more than {self.time_out_sizes[dtype]:,} {dtype} elements"
+            )
             warnings.warn(text, DeviceLimitWarning, stacklevel=3)
         return specs
 
@@ -197,7 +206,7 @@ class Op:
     def compute(self, inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
         if outputs[0].size == 0:
             return
-        if self.fast and max(inputs[0].size, outputs[0].size) > SMALL:
+        if self.fast and (inputs[0].size > SMALL or outputs[0].size > SMALL or self.proof):
             self.fast(inputs, outputs, attrs)
             return
         with np.errstate(all="ignore"):  # signalling NaNs

@@ -1,6 +1,5 @@
 """Judge a kernel's results, or run it through cases made to expose its faults. See docs/."""
 
-
 from ._case import Case
 from ._drivers import aclnn_kernel, torch_kernel
 from ._groups import Failure

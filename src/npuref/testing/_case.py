@@ -84,7 +84,9 @@ class Case:
                 words.append(f"{name}{self.attributes[name]}")
             elif self.attributes[name]:
                 words.append(_flag_word(name))
-        words += [f"{name}.{self.layouts[name]}" for name in self.op.signature.tensors if name in self.layouts]
+        words += [
+            f"{name}.{self.layouts[name]}" for name in self.op.signature.tensors if name in self.layouts
+        ]
         words += [] if self.out_dtype is None else [f"out.{name_of(self.out_dtype)}"]
         return "-".join(words + [f"from{self.start}"] * bool(self.start))
 

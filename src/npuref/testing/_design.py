@@ -234,7 +234,9 @@ def _around(base: Case, length: int, step: int) -> Iterator[Case]:
         # Where only whole blocks are allowed, the next length is a block away.
         for near in {length + step, length + step * base.limits.block(dtype)}:
             for sizes in kind.tiled(near) if near > 0 else ():
-                small = sizes._replace(second=1) if near > PAIR_ELEMENTS // 8 and sizes.first == near else sizes
+                small = (
+                    sizes._replace(second=1) if near > PAIR_ELEMENTS // 8 and sizes.first == near else sizes
+                )
                 yield kind.sized(base, dtype, small, 1, turn % 2 * 3)
 
 

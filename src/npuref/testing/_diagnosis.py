@@ -54,7 +54,11 @@ def diagnose(sample: Sample, poisoned: bool) -> Diagnosis:
     verdict = verdict_of(sample.answer.op)
     wrong = verdict.wrong_in(sample)
     with np.errstate(all="ignore"):  # a model of a fault overflows as the fault does
-        findings = list(_findings(sample, wrong, [*_faults_of_the_buffer(sample, wrong, poisoned), *verdict.faults(sample)]))
+        findings = list(
+            _findings(
+                sample, wrong, [*_faults_of_the_buffer(sample, wrong, poisoned), *verdict.faults(sample)]
+            )
+        )
     suspects = [each.fault for each in findings if (each.explained == wrong).all()]
 
     # Take whatever explains the most of what is left. If several explain the same, none may be named.
@@ -84,8 +88,13 @@ def _findings(sample: Sample, wrong: Array, faults: Sequence[Fault]) -> Iterator
             misses = ~fits & ~(wrong & fault.fits(sample._replace(actual=sample.expected)))
             between = slice(places[0], places[-1])
             # Another fault may have spoilt a few of the elements that this one changes.
-            if not (misses & ~wrong)[between].any() and np.count_nonzero(misses[between]) <= len(places) // 20:
-                yield Finding(fault, fits & wrong, not (misses & ~wrong).any() and misses.sum() <= len(places) // 4)
+            if (
+                not (misses & ~wrong)[between].any()
+                and np.count_nonzero(misses[between]) <= len(places) // 20
+            ):
+                yield Finding(
+                    fault, fits & wrong, not (misses & ~wrong).any() and misses.sum() <= len(places) // 4
+                )
 
 
 def _choose(rivals: Sequence[Finding], sample: Sample, needed: int, is_alone: bool) -> Finding | None:
@@ -145,4 +154,7 @@ def _is_filled(sample: Sample) -> Array:
 
 
 def _is_off(sample: Sample, place: int) -> list[bool]:
-    return [bits(right.astype(x.dtype))[place] != bits(x)[place] for right, x in zip(sample.expected, sample.actual)]
+    return [
+        bits(right.astype(x.dtype))[place] != bits(x)[place]
+        for right, x in zip(sample.expected, sample.actual)
+    ]

@@ -42,7 +42,9 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
         causes = [displacement.CAUSE]
     if all(each.tail(outputs[slot].itemsize) for slot, each in wrong.items()):
         suspects.add(_TAIL)
-        if not causes and all(each.is_surely_the_tail(outputs[slot].itemsize) for slot, each in wrong.items()):
+        if not causes and all(
+            each.is_surely_the_tail(outputs[slot].itemsize) for slot, each in wrong.items()
+        ):
             causes = [_TAIL]
     return Report(
         False,
@@ -72,7 +74,9 @@ def _about_one_output(title: str, answer: Answer, slot: int, wrong: Mismatches) 
     table = [("index", verdict.heading, "expected", "actual")]
     for place in wrong.first(_SHOWN):
         one = verdict.sample(answer, np.array([place]))
-        table.append((_index(answer, place), verdict.describe(one), show(one.expected[slot]), show(one.actual[slot])))
+        table.append(
+            (_index(answer, place), verdict.describe(one), show(one.expected[slot]), show(one.actual[slot]))
+        )
     widths = [max(map(len, column)) for column in zip(*table)]
     tail = wrong.tail(out.itemsize) if wrong.is_surely_the_tail(out.itemsize) else ""
     yield f"  {'where':{widths[0]}}  [{wrong.picture_text()}]  {tail or wrong.pattern()}".rstrip()
@@ -90,7 +94,9 @@ def _places_to_sample(answer: Answer, wrong_places: Array) -> Array:
     witnesses = min(most // 4, _WITNESSES)
     near = np.arange(wrong_places[0], min(wrong_places[0] + witnesses // 2, size))
     spread = np.arange(witnesses) * 2_654_435_761 % size  # a step that falls in with no tile
-    return np.unique(np.concatenate([wrong_places[:: -(-len(wrong_places) // max(most // 2, 1))], near, spread]))
+    return np.unique(
+        np.concatenate([wrong_places[:: -(-len(wrong_places) // max(most // 2, 1))], near, spread])
+    )
 
 
 def _about_the_faults(
@@ -100,10 +106,14 @@ def _about_the_faults(
     is_all = len(named) == 1 and named[0] in diagnosis.suspects
     for fault, explained, _ in diagnosis.named:
         count, first = np.count_nonzero(explained), _index(answer, int(places[explained.argmax()]))
-        sampled = "" if np.isin(wrong_places, places).all() and len(places) > len(wrong_places) - 1 else " sampled"
+        sampled = (
+            "" if np.isin(wrong_places, places).all() and len(places) > len(wrong_places) - 1 else " sampled"
+        )
         yield fault.name + ("" if is_all else f" ({count}{sampled} elements, the first at {first})")
     if named and not is_all:
-        unexplained = np.isin(places, wrong_places) & ~np.any([each.explained for each in diagnosis.named], axis=0)
+        unexplained = np.isin(places, wrong_places) & ~np.any(
+            [each.explained for each in diagnosis.named], axis=0
+        )
         if unexplained.any():
             yield f"no known cause fits the others, the first at {_index(answer, int(places[unexplained.argmax()]))}"
     if words := ",".join(dict.fromkeys(fault.limit for fault in named if fault.limit)):

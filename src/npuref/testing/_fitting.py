@@ -54,7 +54,9 @@ def _allowed_layout(case: Case, name: str, spec: Spec) -> str:
         return "dense"
     if geometry(layout, spec.shape) == geometry("dense", spec.shape):
         return "dense"
-    return "offset" if limits.target in targets.ASCEND and case.op.dense_on_ascend(name, case.dtype) else layout
+    return (
+        "offset" if limits.target in targets.ASCEND and case.op.dense_on_ascend(name, case.dtype) else layout
+    )
 
 
 def traits(case: Case) -> set[str]:

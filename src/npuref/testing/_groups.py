@@ -35,7 +35,9 @@ class Group(NamedTuple):
 
     @property
     def dtypes(self) -> list[str]:
-        return list(dict.fromkeys(name_of(case.dtype) for case, _, _ in self.failures if isinstance(case, Case)))
+        return list(
+            dict.fromkeys(name_of(case.dtype) for case, _, _ in self.failures if isinstance(case, Case))
+        )
 
 
 def without_numbers(cause: str) -> str:
@@ -62,7 +64,10 @@ def group_failures(failures: Sequence[Failure]) -> list[Group]:
     for failure in failures:
         for key in dict.fromkeys(keys(failure.report)):
             members.setdefault(key, []).append(failure)
-    groups = [Group(cause, group, min(group, key=lambda each: _rank_as_example(each, cause))) for cause, group in members.items()]  # noqa: B023
+    groups = [
+        Group(cause, group, min(group, key=lambda each: _rank_as_example(each, cause)))
+        for cause, group in members.items()
+    ]
     return sorted(groups, key=lambda group: -len(group.failures))
 
 
@@ -75,7 +80,9 @@ def has_cause(report: Report, cause: str) -> bool:
     """Whether a failure may be of this group, given that a small case shows little."""
     if without_numbers(cause) in map(without_numbers, report.causes) or cause in report.suspects:
         return True
-    return report.mismatches > 0 and takes_many_elements(cause) and all(map(takes_many_elements, report.causes))
+    return (
+        report.mismatches > 0 and takes_many_elements(cause) and all(map(takes_many_elements, report.causes))
+    )
 
 
 def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterator[str]:
@@ -90,7 +97,9 @@ def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterato
         if 2 * sum(word in traits(case) for case in others) < len(failed) - 1:
             yield f"without=[{word!r}], or --without {word}"
     for name, measure in (("max_rank", highest_rank), ("max_axis", longest_axis)):
-        if (most := max(map(measure, others))) < min(map(measure, failed)) and not group.smallest.report.mismatches:
+        if (most := max(map(measure, others))) < min(
+            map(measure, failed)
+        ) and not group.smallest.report.mismatches:
             yield f"{name}={most}, or --{name.replace('_', '-')} {most}"
     if all(name_of(case.dtype) not in group.dtypes for case in others):
         rest = list(dict.fromkeys(name_of(case.dtype) for case in others))

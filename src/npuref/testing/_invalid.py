@@ -99,7 +99,9 @@ def _invalid(
     valid: Case, rule: Rule, label: str, specs: Sequence[Spec | None], documented: bool = True, **attrs: Any
 ) -> InvalidCase:
     op, name = valid.op, f"{valid.op}-{rule.value}-{label}"
-    return InvalidCase(op, name, rule.value, specs[: len(op.signature.tensors)], valid.attrs | attrs, documented)
+    return InvalidCase(
+        op, name, rule.value, specs[: len(op.signature.tensors)], valid.attrs | attrs, documented
+    )
 
 
 def _common(valid: Case) -> Iterator[InvalidCase]:
@@ -122,10 +124,14 @@ def _common(valid: Case) -> Iterator[InvalidCase]:
 
     for position, name in list(enumerate(signature.tensors))[len(valid.specs) :]:
         out = specs[position]
-        others = [*lacking, np.dtype(np.complex64)] if signature.casts_output else [np.dtype(np.float16), _INT32]
+        others = (
+            [*lacking, np.dtype(np.complex64)] if signature.casts_output else [np.dtype(np.float16), _INT32]
+        )
         for other in others:
             if other != out.dtype:
-                yield _invalid(valid, Rule.OUT_DTYPE, f"{name}-{name_of(other)}", but(position, Spec(other, out.shape)))
+                yield _invalid(
+                    valid, Rule.OUT_DTYPE, f"{name}-{name_of(other)}", but(position, Spec(other, out.shape))
+                )
         *front, last = out.shape or (1,)
         shapes = [(*front, last + 1), (*front, 1), (out.size,), out.shape[::-1], (1, *out.shape)]
         for shape in dict.fromkeys(shapes):
@@ -135,7 +141,9 @@ def _common(valid: Case) -> Iterator[InvalidCase]:
 
 
 def _of_elementwise(valid: Case) -> Iterator[InvalidCase]:
-    yield _invalid(valid, Rule.RANK, "rank9", [Spec(x.dtype, _RANK_9) for x in valid.specs + valid.output_specs])
+    yield _invalid(
+        valid, Rule.RANK, "rank9", [Spec(x.dtype, _RANK_9) for x in valid.specs + valid.output_specs]
+    )
 
 
 def _of_axis(valid: Case) -> Iterator[InvalidCase]:

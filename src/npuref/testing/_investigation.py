@@ -46,13 +46,21 @@ class Investigation:
         with suppress(OutOfBudget):
             # A kernel that cannot be restarted may still meet its first run with the state of the suite.
             if not any(failed[1:]) and (earlier := self._earlier_calls(example.case, group.cause)):
-                after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
+                after = (
+                    earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
+                )
                 line = f"it fails only after earlier calls, so the kernel keeps state: it passes alone, and fails after {after}"
-                return Failure(example.case, example.report.with_lines(line), self._reproduce([*earlier, example.case], 1))
+                return Failure(
+                    example.case,
+                    example.report.with_lines(line),
+                    self._reproduce([*earlier, example.case], 1),
+                )
         count, runs = sum(failed) + 1, len(failed) + 1
         line = f"intermittent: it failed in {count} of {runs} runs; look for a race, or a read of memory that was not set"
         # So many runs all pass about once in a thousand times.
-        return Failure(example.case, example.report.with_lines(line), self._reproduce([example.case], 10 * runs // count))
+        return Failure(
+            example.case, example.report.with_lines(line), self._reproduce([example.case], 10 * runs // count)
+        )
 
     def _run(self, cases: Sequence[AnyCase], launches: int = 1) -> list[Report]:
         if self._launches < launches or time.monotonic() > self._end:

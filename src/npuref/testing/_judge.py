@@ -19,7 +19,6 @@ from .._ops.signature import Attrs, Role
 from ._explanation import explain
 from ._kinds import verdict_of
 from ._kinds.kind import Answer
-from ._limits import choose_index_dtype
 from ._mismatches import Mismatches
 from ._report import Report, failure
 
@@ -56,7 +55,7 @@ def check(
             )
     if target:
         op.plan(arrays, attrs, target)
-    positions = None if index_dtype is None else choose_index_dtype(op, index_dtype, target)
+    positions = op.parse_index_dtype(index_dtype, target)
     return judge(op, title or op.name, arrays, results, attrs, exact=exact, index_dtype=positions)
 
 
@@ -138,7 +137,9 @@ def _mismatches(answer: Answer) -> dict[int, Mismatches]:
     parts = blocks.split(out.shape, verdict.block_size(answer))
     step = -(-len(parts) // blocks.thread_count()) if len(parts) > 1 else 1
     merged: dict[int, Mismatches] = {}
-    for found in blocks.each(in_stretch, [parts[first : first + step] for first in range(0, len(parts), step)]):
+    for found in blocks.each(
+        in_stretch, [parts[first : first + step] for first in range(0, len(parts), step)]
+    ):
         for slot, mismatches in found.items():
             merged[slot].merge(mismatches) if slot in merged else merged.update({slot: mismatches})
     return dict(sorted(merged.items()))

@@ -33,7 +33,9 @@ def as_junit(summary: Summary) -> bytes:
         test = SubElement(suite, "testcase", classname=summary.op, name=case.id)
         if case in failures:
             failure = failures[case]
-            SubElement(test, "failure", message=printable(failure.report.cause)).text = printable(str(failure))
+            SubElement(test, "failure", message=printable(failure.report.cause)).text = printable(
+                str(failure)
+            )
         elif case not in summary.reports:
             SubElement(test, "skipped", message="the run stopped before this case")
     SubElement(suite, "system-out").text = printable(str(summary))

@@ -16,7 +16,6 @@ from .._base.errors import OpError, Rule
 from .._base.tensors import Spec, round_up
 from .._base.validation import one_or_many, parse_dtype, require_count
 from .._ops.op import Op
-from .._ops.signature import Role
 from . import _values as values
 
 BLOCK_BYTES = 32
@@ -114,9 +113,11 @@ def make_limits(
         target,
         _choose_dtypes(op, target, dtypes),
         frozenset(split_words(op, without)) | frozenset(targets.RULED_OUT.get(target, ())),
-        highest_rank if max_rank is None else min(require_count(op.name, "max_rank", max_rank, 0), highest_rank),
+        highest_rank
+        if max_rank is None
+        else min(require_count(op.name, "max_rank", max_rank, 0), highest_rank),
         NO_LONGEST_AXIS if max_axis is None else require_count(op.name, "max_axis", max_axis),
-        None if index_dtype is None else choose_index_dtype(op, index_dtype, target),
+        op.parse_index_dtype(index_dtype, target),
         1 if padding is None else require_count(op.name, "padding", padding),
         casts_outputs=dtypes is None,
     )
@@ -131,7 +132,9 @@ def split_words(op: Op, without: Any) -> list[str]:
     for word in words:
         if word and word not in WORDS:
             guess = "".join(f" Did you mean {close}?" for close in get_close_matches(word, WORDS, 1))
-            raise OpError(op.name, Rule.ARGUMENT, f"without={word!r} is not one of {', '.join(WORDS)}.{guess}")
+            raise OpError(
+                op.name, Rule.ARGUMENT, f"without={word!r} is not one of {', '.join(WORDS)}.{guess}"
+            )
     return list(filter(None, words))
 
 
@@ -146,15 +149,6 @@ def _choose_dtypes(op: Op, target: str | None, wanted: Any) -> tuple[DType, ...]
     for dtype in parsed:
         validation.require_dtype(op.name, op.signature.inputs[0], Spec(dtype, ()), op.support, target)
     return tuple(dtype_names.parse(name) for name in supported if name in map(name_of, parsed))
-
-
-def choose_index_dtype(op: Op, spelling: Any, target: str | None) -> DType:
-    if not op.signature.names(Role.INDICES, Role.POSITIONS):
-        raise OpError(op.name, Rule.ARGUMENT, "index_dtype does not apply, since this op has no indices")
-    dtype = parse_dtype(op.name, spelling)
-    support = op.index_support or {target: dtype_names.INTEGERS}
-    validation.require_dtype(op.name, "index_dtype", Spec(dtype, ()), support, target)
-    return dtype
 
 
 def highest_index(dtype: DType | None) -> int:

@@ -130,7 +130,11 @@ def differences(a: Array, b: Array) -> list[int]:
 
     def ends(block: blocks.Block) -> list[int]:
         changed = blocks.part(bits(a), block) != blocks.part(bits(b), block)
-        return (blocks.start(block, a.shape) + np.flatnonzero(changed)[[0, -1]]).tolist() if changed.any() else []
+        return (
+            (blocks.start(block, a.shape) + np.flatnonzero(changed)[[0, -1]]).tolist()
+            if changed.any()
+            else []
+        )
 
     found = [end for block in blocks.each(ends, blocks.split(a.shape, blocks.capacity(2))) for end in block]
     return found[:1] + found[-1:]

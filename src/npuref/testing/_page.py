@@ -26,7 +26,16 @@ pre { background: #f6f8fa; padding: .8em; white-space: pre-wrap; overflow-wrap: 
 .open { background: #fff4c5 } svg { width: 100%; height: 28px; background: #d9f2df; display: block } rect { fill: #cf222e }
 figure { margin: .5em 0 } figcaption { color: #57606a; font-size: 13px } summary { cursor: pointer; overflow-wrap: anywhere }
 """
-_SIZES = {"0": 0, "1": 1, "to 64": 64, "to 4K": 1 << 12, "to 64K": 1 << 16, "to 1M": 1 << 20, "to 16M": 1 << 24, "more": 1 << 63}
+_SIZES = {
+    "0": 0,
+    "1": 1,
+    "to 64": 64,
+    "to 4K": 1 << 12,
+    "to 64K": 1 << 16,
+    "to 1M": 1 << 20,
+    "to 16M": 1 << 24,
+    "more": 1 << 63,
+}
 
 
 def _text(value: object) -> str:
@@ -50,9 +59,15 @@ def _page(summary: Summary) -> Iterator[str]:
         "Limits and options": "; ".join(f"{name} = {value}" for name, value in stated.items()) or "none",
         "npuref version": facts["version"],
     }
-    yield "<table>" + "".join(f"<tr><th>{name}<td>{_text(value)}" for name, value in rows.items()) + "</table>"
+    yield (
+        "<table>" + "".join(f"<tr><th>{name}<td>{_text(value)}" for name, value in rows.items()) + "</table>"
+    )
     yield "<h2>What was left out</h2>"
-    yield "<ul>" + "".join(f"<li>{_text(each)}" for each in [*summary.left_out, *summary.notes] or ["Nothing."]) + "</ul>"
+    yield (
+        "<ul>"
+        + "".join(f"<li>{_text(each)}" for each in [*summary.left_out, *summary.notes] or ["Nothing."])
+        + "</ul>"
+    )
 
     if summary.groups:
         yield "<h2>What is wrong</h2>"
@@ -73,7 +88,11 @@ def _page(summary: Summary) -> Iterator[str]:
         yield from (*_failure(failure), "</details>")
     for verdict in ("not run", "passed"):
         if ids := [case.id for case in summary.cases if summary.verdict(case) == verdict]:
-            yield f"<details><summary>{verdict}: {len(ids)} cases</summary><pre>" + _text("\n".join(ids)) + "</pre></details>"
+            yield (
+                f"<details><summary>{verdict}: {len(ids)} cases</summary><pre>"
+                + _text("\n".join(ids))
+                + "</pre></details>"
+            )
     yield "</html>\n"
 
 
@@ -81,7 +100,9 @@ def _failure(failure: Failure) -> Iterator[str]:
     for name, shares in failure.report.pictures:
         # Even one wrong element among millions gets a bar that can be seen.
         bars = "".join(
-            f'<rect x="{part}" y="{6 - 6 * share:.1f}" width="1" height="10"/>' for part, share in enumerate(shares) if share
+            f'<rect x="{part}" y="{6 - 6 * share:.1f}" width="1" height="10"/>'
+            for part, share in enumerate(shares)
+            if share
         )
         yield f'<figure><svg viewBox="0 0 {len(shares)} 10" preserveAspectRatio="none" shape-rendering="crispEdges">{bars}</svg>'
         yield f"<figcaption>{_text(name)}, from its first element to its last. Red is wrong; a higher bar has more.</figcaption></figure>"
@@ -93,7 +114,9 @@ def _size_class(case: Case) -> list[str]:
     return [next(name for name, most in _SIZES.items() if size <= most)]
 
 
-def _grid(summary: Summary, columns: Sequence[str], columns_of: Callable[[Case], Sequence[str]]) -> Iterator[str]:
+def _grid(
+    summary: Summary, columns: Sequence[str], columns_of: Callable[[Case], Sequence[str]]
+) -> Iterator[str]:
     cells: dict[tuple[str, str], list[str]] = {}
     for case in summary.cases:
         if isinstance(case, Case):

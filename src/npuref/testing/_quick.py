@@ -29,7 +29,9 @@ def choose_quick(cases: Sequence[Case]) -> list[Case]:
     gains = {case: gain(case) for case in covers if case not in chosen}
     while len(chosen) < MOST_CASES and gains:
         best = max(gains, key=gains.__getitem__)
-        if gains[best] > (now := gain(best)):  # gains only fall, so only the best needs to be brought up to date
+        if gains[best] > (
+            now := gain(best)
+        ):  # gains only fall, so only the best needs to be brought up to date
             gains[best] = now
             continue
         chosen[best] = None
@@ -41,7 +43,9 @@ def choose_quick(cases: Sequence[Case]) -> list[Case]:
 def _essentials(cases: Sequence[Case]) -> list[Case]:
     landmarks = {case.dtype: case for case in reversed(cases) if case.values == "landmarks"}
     scalars = [case for case in cases if not case.shape and not case.layouts]
-    scalars.sort(key=lambda case: (case.values != "specials", case.dtype.itemsize != 2, case.dtype.kind != "f"))
+    scalars.sort(
+        key=lambda case: (case.values != "specials", case.dtype.itemsize != 2, case.dtype.kind != "f")
+    )
     huge = [case for case in cases if case.specs[0].size >= PAST_FLOAT32]
     in_a_row = [pair for pair in zip(cases, cases[1:]) if pair[1].follows][:2]
     return [*landmarks.values(), *scalars[:1], *huge[:1], *(case for pair in in_a_row for case in pair)]
@@ -52,7 +56,9 @@ def _worths(case: Case) -> dict[object, int]:
     sizes = cases_of(case.op).sizes(case)
     elements = case.output_specs[0].size
     # With other values, or next to no elements, a wrong address seldom shows.
-    shows_addresses = case.values in ("mixed", "landmarks", "anywhere", "distinct") and case.specs[0].size > 30
+    shows_addresses = (
+        case.values in ("mixed", "landmarks", "anywhere", "distinct") and case.specs[0].size > 30
+    )
     paired = {
         "width": case.dtype.itemsize,
         "strided": bool(case.layouts),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from .._base import targets
 from .._base.dtypes import name_of
 from .._base.errors import OpError, Rule
-from .._base.validation import require_count
+from .._base.validation import is_integer
 from .._ops import find_op
 from .._ops.op import Op
 from ._case import Case, op_source
@@ -29,6 +29,7 @@ from ._selection import OPTION_NAMES, Selection, groups_in_a_row
 from ._summary import Summary
 
 T = TypeVar("T")
+Finished = Generator[tuple[AnyCase, Report], None, None]
 
 #: A kernel that always hangs would otherwise take a day.
 MOST_TIME_OUTS_IN_A_ROW = 5
@@ -54,24 +55,41 @@ def run_suite(
     kernel = as_kernel(op, kernel)
     selection = Selection(**{name: options.pop(name) for name in OPTION_NAMES if name in options})
     if isinstance(kernel, CalledKernel) and not kernel.in_worker and jobs != 1:
-        raise OpError(op.name, Rule.ARGUMENT, "jobs needs a kernel that is given by name, as in 'file.py:name'")
+        raise OpError(
+            op.name, Rule.ARGUMENT, "jobs needs a kernel that is given by name, as in 'file.py:name'"
+        )
 
     def reproduce(selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
         said = "".join(f", {name}={value!r}" for name, value in options.items() if value is not None)
         if len(cases) == 1 and isinstance(cases[0], Case) and repeat == 1:
             return f"{cases[0]!r}.check({kernel!r}{said})"
-        chosen = {**selection.stated(op), "only": [case.id for case in cases], "repeat": repeat, "shrink": False}
+        chosen = {
+            **selection.stated(op),
+            "only": [case.id for case in cases],
+            "repeat": repeat,
+            "shrink": False,
+        }
         said += "".join(f", {name}={value!r}" for name, value in chosen.items())
         return f"npuref.testing.run_suite({op_source(op)}, {kernel!r}{said}).require()"
 
-    run = Run(op, kernel, selection, make_settings(op, **options), reproduce, only, repeat, max_failures, shrink, shard, jobs)
-    return run.summary()
+    run = Run(
+        op,
+        selection,
+        make_settings(op, **options),
+        reproduce,
+        only,
+        repeat,
+        max_failures,
+        shrink,
+        shard,
+        jobs,
+    )
+    return run.summary(kernel)
 
 
 @dataclass
 class Run:
     op: Op
-    kernel: Kernel
     selection: Selection
     settings: Settings
     #: (selection, cases, repeat) -> a line that runs those cases so many times.
@@ -86,10 +104,17 @@ class Run:
 
     def __post_init__(self) -> None:
         self.selection.limits(self.op)  # a mistake in these should not wait for a device to start
-        for name in ("repeat", "jobs", *["max_failures"] * (self.max_failures is not None)):
-            require_count(self.op.name, name, getattr(self, name))
+        for name, count in {
+            "repeat": self.repeat,
+            "jobs": self.jobs,
+            "max_failures": self.max_failures,
+        }.items():
+            if count is not None and not (is_integer(count) and count > 0):
+                raise OpError(self.op.name, Rule.ARGUMENT, f"{name}={count!r} must be a whole number above 0")
         if self.shard and not (len(self.shard) == 2 and 1 <= self.shard[0] <= self.shard[1]):
-            raise OpError(self.op.name, Rule.ARGUMENT, f"shard={self.shard!r} is not a part and a count, from 1 up")
+            raise OpError(
+                self.op.name, Rule.ARGUMENT, f"shard={self.shard!r} is not a part and a count, from 1 up"
+            )
 
     def cases(self, abilities: Abilities) -> tuple[list[AnyCase], Limits]:
         """The cases for a kernel with these abilities. The target is taken from its chip, unless one is given."""
@@ -106,12 +131,14 @@ class Run:
                 raise OpError(op.name, Rule.ARGUMENT, f"there are too few cases for {self.shard[1]} shards")
         return chosen, limits
 
-    def summary(self) -> Summary:
+    def summary(self, kernel: Kernel) -> Summary:
         with ExitStack() as stack:
-            first = stack.enter_context(closing(self.kernel.start(self.op, self.settings)))
+            first = stack.enter_context(closing(kernel.start(self.op, self.settings)))
             cases, limits = self.cases(first.abilities)
-            parts = [part for job in range(min(self.jobs, len(cases))) if (part := _part(cases, job, self.jobs))]
-            reports, stop_reason = self._run_all(first, parts, len(cases))
+            parts = [
+                part for job in range(min(self.jobs, len(cases))) if (part := _part(cases, job, self.jobs))
+            ]
+            reports, stop_reason = self._collect(self._in_jobs(kernel, first, parts), len(cases))
             self.settings.stop.clear()
             reproduce: Reproduce = lambda cases, repeat: self.reproduce(self.selection, cases, repeat)  # noqa: E731
             failures = [
@@ -135,21 +162,27 @@ class Run:
             notes=[*self.selection.notes, *_notes(first.abilities), *filter(None, [stop_reason])],
         )
 
-    def _run_all(self, first: Driver, parts: Sequence[Sequence[AnyCase]], total: int) -> tuple[dict[AnyCase, Report], str]:
+    def _collect(self, finished: Finished, total: int) -> tuple[dict[AnyCase, Report], str]:
         """The reports, and why some cases have none."""
         reports: dict[AnyCase, Report] = {}
         failed = time_outs = 0
-        with closing(self._in_jobs(first, parts)) as finished:
+        with closing(finished):
             for case, report in progress(finished, self.op.name, total):
                 reports[case] = report
                 failed += not report.ok
                 time_outs = time_outs + 1 if report.timed_out else 0
-                if len(reports) < total and (failed == self.max_failures or time_outs == MOST_TIME_OUTS_IN_A_ROW):
-                    why = f"{time_outs} time-outs in a row" if failed != self.max_failures else f"{failed} failures"
+                if len(reports) < total and (
+                    failed == self.max_failures or time_outs == MOST_TIME_OUTS_IN_A_ROW
+                ):
+                    why = (
+                        f"{time_outs} time-outs in a row"
+                        if failed != self.max_failures
+                        else f"{failed} failures"
+                    )
                     return reports, f"The run stopped after {why}: {total - len(reports)} cases were not run."
         return reports, ""
 
-    def _in_jobs(self, first: Driver, parts: Sequence[Sequence[AnyCase]]) -> Any:
+    def _in_jobs(self, kernel: Kernel, first: Driver, parts: Sequence[Sequence[AnyCase]]) -> Finished:
         """Each case with its report, as the jobs finish them."""
         if len(parts) == 1:
             yield from self._in_one_job(first, parts[0])
@@ -159,7 +192,11 @@ class Run:
         def job(number: int) -> None:
             try:
                 with ExitStack() as stack:
-                    driver = stack.enter_context(closing(self.kernel.start(self.op, self.settings, number))) if number else first
+                    driver = (
+                        stack.enter_context(closing(kernel.start(self.op, self.settings, number)))
+                        if number
+                        else first
+                    )
                     for item in stack.enter_context(closing(self._in_one_job(driver, parts[number]))):
                         finished.put(item)
                         if self.settings.stop.is_set():
@@ -184,13 +221,15 @@ class Run:
             for thread in threads:
                 thread.join()
 
-    def _in_one_job(self, driver: Driver, cases: Sequence[AnyCase]) -> Any:
+    def _in_one_job(self, driver: Driver, cases: Sequence[AnyCase]) -> Finished:
         with closing(driver.run([case for case in cases for _ in range(self.repeat)])) as reports:
             for case in cases:
                 runs = list(islice(reports, self.repeat))
                 failed = [report for report in runs if not report.ok]
                 if 0 < len(failed) < len(runs):
-                    failed[0] = failed[0].with_lines(f"intermittent: it failed in {len(failed)} of {len(runs)} runs")
+                    failed[0] = failed[0].with_lines(
+                        f"intermittent: it failed in {len(failed)} of {len(runs)} runs"
+                    )
                 yield case, (failed or runs)[0]
 
 

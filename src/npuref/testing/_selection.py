@@ -148,7 +148,9 @@ def _counts(op: Op, name: str, given: Any) -> list[int]:
 def _shapes(op: Op, given: Any) -> list[Shape]:
     listed = one_or_many(given)
     if listed and all(map(validation.is_integer, listed)):
-        raise OpError(op.name, Rule.ARGUMENT, f"shapes={given!r} must be a list of shapes, as in [(64, 8192)]")
+        raise OpError(
+            op.name, Rule.ARGUMENT, f"shapes={given!r} must be a list of shapes, as in [(64, 8192)]"
+        )
     try:
         shapes = [parse_shape(each) if isinstance(each, str) else one_or_many(each) for each in listed]
     except ValueError as error:

@@ -38,11 +38,17 @@ class Shrinker:
                     self._smallest_size(dimension)
         except OutOfBudget:
             self._findings.append("shrinking stopped at its limit of launches or time")
-        lines = ["; ".join(sorted(self._findings, key=lambda text: not text.startswith("passes at")))] if self._findings else []
+        lines = (
+            ["; ".join(sorted(self._findings, key=lambda text: not text.startswith("passes at")))]
+            if self._findings
+            else []
+        )
         if self._case.id == start:
             return self._first, self._first_report.with_lines(*lines)
         lost = [line for line in self._first_report.patterns if line not in self._report.text]
-        return self._case, self._report.with_lines(*lines, "; there, ".join([f"shrunk from {self._first.id}", *["; ".join(lost)] * bool(lost)]))
+        return self._case, self._report.with_lines(
+            *lines, "; there, ".join([f"shrunk from {self._first.id}", *["; ".join(lost)] * bool(lost)])
+        )
 
     def _outcome(self, draft: Case) -> tuple[Case, Report] | None:
         """None if the limits allow no such call."""
@@ -61,7 +67,9 @@ class Shrinker:
         return False
 
     def _plain_layouts(self) -> None:
-        if self._case.out_dtype is not None and not self._take_if_it_fails(replace(self._case, out_dtype=None)):
+        if self._case.out_dtype is not None and not self._take_if_it_fails(
+            replace(self._case, out_dtype=None)
+        ):
             self._findings.append("it needs an out that is not bool")
         if not self._case.layouts:
             return
@@ -69,7 +77,9 @@ class Shrinker:
             others = {other: layout for other, layout in self._case.layouts.items() if other != name}
             self._take_if_it_fails(replace(self._case, layouts=others))
         needed = " and ".join(f"{name} {layout}" for name, layout in self._case.layouts.items())
-        self._findings.append(f"the layout matters: it needs {needed}" if needed else "the layout does not matter")
+        self._findings.append(
+            f"the layout matters: it needs {needed}" if needed else "the layout does not matter"
+        )
 
     def _fewer_axes(self) -> bool:
         """False if the failure needs this very shape."""
@@ -98,7 +108,11 @@ class Shrinker:
         if not place or self._take_if_it_fails(self._resized(dimension, 1, moved)):
             return
         outcome = self._outcome(moved)
-        if outcome and outcome[1].first_wrong is not None and self._kind.locate(moved, outcome[1].first_wrong)[1] == 0:
+        if (
+            outcome
+            and outcome[1].first_wrong is not None
+            and self._kind.locate(moved, outcome[1].first_wrong)[1] == 0
+        ):
             self._take_if_it_fails(moved)
 
     def _smallest_size(self, dimension: int) -> None:
@@ -115,9 +129,15 @@ class Shrinker:
         while fails - passes > 1:
             size = guesses.pop(0) if guesses else (passes + fails) // 2
             if passes < size < fails:
-                passes, fails = (passes, size) if self._take_if_it_fails(self._resized(dimension, size)) else (size, fails)
+                passes, fails = (
+                    (passes, size)
+                    if self._take_if_it_fails(self._resized(dimension, size))
+                    else (size, fails)
+                )
         with suppress(OutOfBudget):
             below = self._outcome(self._resized(dimension, passes)) if passes else None
             if below and below[1].ok and size_of(below[0]) < size_of(self._case):
                 name = self._kind.size_names[dimension]
-                self._findings.append(f"passes at {size_of(below[0]):,} {name}, fails at {size_of(self._case):,}")
+                self._findings.append(
+                    f"passes at {size_of(below[0]):,} {name}, fails at {size_of(self._case):,}"
+                )

@@ -64,7 +64,10 @@ class Summary:
         if self.ok:
             return f"{self.op}: all {self.total} cases passed"
         skipped = self.total - len(self.reports)
-        return f"{self.op}: {len(self.failures)} of {self.total} cases failed" + f", and {skipped} were not run" * bool(skipped)
+        return (
+            f"{self.op}: {len(self.failures)} of {self.total} cases failed"
+            + f", and {skipped} were not run" * bool(skipped)
+        )
 
     def __str__(self) -> str:
         lines = [self.headline]
@@ -75,7 +78,9 @@ class Summary:
         return "\n".join(lines + [""] * bool(about and self.groups) + about)
 
     def heading(self, group: Group) -> str:
-        return f"{len(group.failures)} x {group.cause}" + f" (on {', '.join(group.dtypes)})" * bool(group.dtypes)
+        return f"{len(group.failures)} x {group.cause}" + f" (on {', '.join(group.dtypes)})" * bool(
+            group.dtypes
+        )
 
     def advice(self, group: Group) -> Iterator[str]:
         passed = [case for case, report in self.reports.items() if report.ok]
@@ -109,7 +114,10 @@ class Summary:
             "total": self.total,
             "failures": list(map(_failure_json, self.failures)),
             "smallest": [_failure_json(each.smallest) | {"cause": each.cause} for each in self.groups],
-            "cases": [{"id": case.id, "ok": self.verdict(case) == "passed", "verdict": self.verdict(case)} for case in self.cases],
+            "cases": [
+                {"id": case.id, "ok": self.verdict(case) == "passed", "verdict": self.verdict(case)}
+                for case in self.cases
+            ],
         }
 
     def write_junit(self, path: str | os.PathLike[str]) -> None:

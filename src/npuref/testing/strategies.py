@@ -71,7 +71,9 @@ def _data(draw: st.DrawFn, dtype: DType, shape: Shape) -> Array:
 def tensors(draw: st.DrawFn, dtype: Any = None, shape: Any = None, *, strided: bool = True) -> Array:
     """Arrays with any bits. `dtype` and `shape` are values, strategies, or None for any."""
     dtype = st.sampled_from(dtype_names.ALL) if dtype is None else dtype
-    shape = _now_and_then(_large_sizes().map(lambda sizes: sizes[1::-1]), shapes()) if shape is None else shape
+    shape = (
+        _now_and_then(_large_sizes().map(lambda sizes: sizes[1::-1]), shapes()) if shape is None else shape
+    )
     dtype, shape = (draw(it) if isinstance(it, st.SearchStrategy) else it for it in (dtype, shape))
     data = draw(_data(dtype_names.parse(dtype), (shape,) if isinstance(shape, int) else tuple(shape)))
     layout = draw(st.sampled_from(ALL_LAYOUTS)) if strided else "dense"

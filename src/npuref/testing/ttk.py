@@ -12,8 +12,6 @@ from .._base.tensors import Spec, as_array, is_torch
 from .._ops import find_op
 from .._ops.op import Op
 from .._ops.signature import Attrs
-from .._base.dtypes import Array
-from .._base.tensors import Spec, as_array, is_torch
 from ._judge import judge
 
 
@@ -65,7 +63,9 @@ class Plugin:
 def _shaped(op: Op, tensors: Sequence[Any], specs: Sequence[Spec]) -> list[Array]:
     """A tensor that TTK read back from raw bytes may be flat. It also gives a scalar the shape (1,) or ()."""
     arrays = [as_array(op.name, name, tensor) for name, tensor in zip(op.signature.outputs, tensors)]
-    return [x.reshape(spec.shape) if x.ndim < 2 and x.size == spec.size else x for x, spec in zip(arrays, specs)]
+    return [
+        x.reshape(spec.shape) if x.ndim < 2 and x.size == spec.size else x for x, spec in zip(arrays, specs)
+    ]
 
 
 def _as_torch(x: Array) -> Any:

@@ -16,7 +16,16 @@ from ..._ops.signature import Attrs
 from .._case import Case
 from .._fitting import is_within_limits
 from . import atk_json, ranges, ttk_csv
-from .rows import MAX_CASES, MAX_FILE_BYTES, OTHER_DTYPE_HINT, Entry, Row, as_dtype, name_problem, require_size
+from .rows import (
+    MAX_CASES,
+    MAX_FILE_BYTES,
+    OTHER_DTYPE_HINT,
+    Entry,
+    Row,
+    as_dtype,
+    name_problem,
+    require_size,
+)
 
 #: The part of a row to blame for a broken rule. For any other, it is the shapes.
 _BLAME = {

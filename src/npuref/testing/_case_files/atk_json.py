@@ -10,10 +10,11 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
+from ..._base.errors import FileError
 from ..._base.tensors import Spec
 from ..._ops.op import Op
-from .ranges import Normal, Values
 from .literals import parse_literal
+from .ranges import Normal, Values
 from .rows import (
     MAX_CELL_LENGTH,
     MAX_NESTING,
@@ -30,7 +31,6 @@ from .rows import (
     refuse_near_misses,
     spells,
 )
-from ..._base.errors import FileError
 
 _FIELDS = {
     "name": "id", "op": "aclnn_name", "inputs": "inputs", "attrs": "attr inputs", "ranges": "range_values",
@@ -115,7 +115,9 @@ def _read(path: Path, number: int, label: object, case: Any, op: Op) -> Row:
                 raise ValueError(f"{brief(item)} is not an object whose type is tensor or attr")
             by_type[_type_of(item)].append(item)
         if len(by_type["tensor"]) not in (len(op.signature.inputs), len(op.signature.tensors)):
-            raise ValueError(f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.signature.inputs)}")
+            raise ValueError(
+                f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.signature.inputs)}"
+            )
     _read_tensors(row, by_type["tensor"], len(op.signature.inputs))
     _read_attributes(row, by_type["attr"], op)
     return row

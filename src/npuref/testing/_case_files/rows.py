@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from ..._base import dtypes
 from ..._base.dtypes import DType, Shape
+from ..._base.errors import FileError
 from ..._base.tensors import Spec
 from ..._ops import is_spelled
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
 from .ranges import DEFAULT_ENDS, Range, Values
-from ..._base.errors import FileError
 
 #: The files that lie beside the cases in a generated folder.
 FOLDER_FILES = MANIFEST, TTK_CASES, CASE_LIST = "manifest.json", "cases.csv", "cases.tsv"

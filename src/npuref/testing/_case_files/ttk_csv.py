@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.dtypes import DType, Shape, name_of
+from ..._base.errors import FileError
 from ..._base.tensors import Spec
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
 from .._case import Case
-from .ranges import Values
 from .literals import parse_literal
+from .ranges import Values
 from .rows import (
     MAX_ROWS,
     Entry,
@@ -35,7 +36,6 @@ from .rows import (
     refuse_near_misses,
     spells,
 )
-from ..._base.errors import FileError
 
 _COMMON = {
     "name": "testcase_name",
@@ -275,7 +275,9 @@ def as_text(cases: Sequence[Case]) -> str:
         if has_kernel:
             parts = {"op": op.name, **described(inputs), **described(outputs, "out_"), "attrs": case.attrs}
         else:
-            attrs = {each.c_name: case.attrs[each.name] for each in signature.header if each.name in case.attrs}
+            attrs = {
+                each.c_name: case.attrs[each.name] for each in signature.header if each.name in case.attrs
+            }
             tensors = described(inputs if signature.in_place else inputs + outputs)
             parts = {"op": op.api, **tensors, "attrs": attrs, "outputs": tuple(_output_indexes(op))}
         table.append({level[part]: str(value) for part, value in {"name": case.id, **parts}.items()})

@@ -78,7 +78,9 @@ def make_settings(op: Op, pass_out: bool | None = None, timeout: Any = None, **j
     """`judging` is `exact`, and the op's options."""
     for name in judging.keys() - {"exact", *op.signature.options}:
         raise OpError(op.name, Rule.ARGUMENT, f"{name} does not apply to this op, or is not an option at all")
-    if timeout is not None and not ((is_integer(timeout) or isinstance(timeout, float)) and 0 < timeout < 1e9):
+    if timeout is not None and not (
+        (is_integer(timeout) or isinstance(timeout, float)) and 0 < timeout < 1e9
+    ):
         raise OpError(op.name, Rule.ARGUMENT, f"timeout={timeout!r} must be finite and above 0")
     return Settings(judging, pass_out, float(timeout or DEFAULT_TIMEOUT))
 

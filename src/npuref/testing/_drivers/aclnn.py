@@ -44,7 +44,18 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aclrtFree": (c_int, c_void_p),
     "aclrtMemcpy": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_int),
     "aclrtMemset": (c_int, c_void_p, c_size_t, c_int, c_size_t),
-    "aclCreateTensor": (c_void_p, _LENGTHS, c_uint64, c_int, _LENGTHS, c_int64, c_int, _LENGTHS, c_uint64, c_void_p),
+    "aclCreateTensor": (
+        c_void_p,
+        _LENGTHS,
+        c_uint64,
+        c_int,
+        _LENGTHS,
+        c_int64,
+        c_int,
+        _LENGTHS,
+        c_uint64,
+        c_void_p,
+    ),
     "aclDestroyTensor": (c_int, c_void_p),
     "aclDestroyAclOpExecutor": (c_int, c_void_p),
 }
@@ -77,7 +88,9 @@ class AclnnCaller(Caller):
         count = c_uint32()
         self._ours("aclrtGetDeviceCount", byref(count))
         if device >= count.value:
-            raise SetupError(f"there is no device {device}: this host has {count.value}, counted from 0; see npu-smi info")
+            raise SetupError(
+                f"there is no device {device}: this host has {count.value}, counted from 0; see npu-smi info"
+            )
         self._ours("aclrtSetDevice", device)
         undo.callback(self._acl["aclrtResetDevice"], device)
         self._ours("aclrtCreateStream", byref(self._stream))
@@ -88,8 +101,12 @@ class AclnnCaller(Caller):
 
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
         with ExitStack() as undo:
-            addresses = {tensor: self._upload(tensor.storage(memory), undo) for tensor in sorted(tensors, key=_start)}
-            status, size, executor = self._plan([self._describe(x, addresses[x], undo) for x in tensors], attrs)
+            addresses = {
+                tensor: self._upload(tensor.storage(memory), undo) for tensor in sorted(tensors, key=_start)
+            }
+            status, size, executor = self._plan(
+                [self._describe(x, addresses[x], undo) for x in tensors], attrs
+            )
             self._kernels(f"{self._api}GetWorkspaceSize", status, is_fatal=False)
             self._launch(size, executor, undo)
             for tensor in tensors:
@@ -162,7 +179,9 @@ class AclnnCaller(Caller):
     def _require(self, name: str, status: int) -> None:
         """For a call whose failure says nothing about the kernel."""
         if status:
-            raise SetupError(f"{_with_status(name, status)}; check the device with npu-smi info. {self._message()}")
+            raise SetupError(
+                f"{_with_status(name, status)}; check the device with npu-smi info. {self._message()}"
+            )
 
     def _kernels(self, name: str, status: int, is_fatal: bool = True) -> None:
         """For a call whose failure is the kernel's. A wild kernel may have damaged any memory of the device."""

@@ -47,7 +47,9 @@ def find_op(api: str, named: str | None) -> tuple[Any, Any, Path]:
             raise SetupError(f"{named} has no {api} of its own. To test the one in {file}, name that file")
         return phases[0], phases[1], file
     where = named or f"ASCEND_CUSTOM_OPP_PATH, the vendors' folders or {_library_folder()}"
-    raise SetupError(f'{first} is not in {where}; name the library that has it, and check that it is extern "C"')
+    raise SetupError(
+        f'{first} is not in {where}; name the library that has it, and check that it is extern "C"'
+    )
 
 
 def _library_folder() -> Path:

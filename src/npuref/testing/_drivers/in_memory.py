@@ -121,7 +121,9 @@ def _arrange(case: Case, takes_outputs: bool, fenced: bool) -> list[Placed]:
     return [placed[name] for name in specs]
 
 
-def _trespass(case: Case, data: Sequence[Array], tensors: Sequence[Placed], memory: Array) -> tuple[str, str] | None:
+def _trespass(
+    case: Case, data: Sequence[Array], tensors: Sequence[Placed], memory: Array
+) -> tuple[str, str] | None:
     """The cause and the details, if the kernel changed what it must leave alone."""
     signature = case.op.signature
     for name, x, tensor in zip(signature.inputs, data, tensors):

@@ -33,7 +33,9 @@ class Process:
         # A session of its own makes a group that can be ended as one, and that Ctrl-C does not reach.
         apart: dict[str, Any] = {"start_new_session": True, "bufsize": 0}
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
-        self._watchdog = subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=null, stderr=null, **apart)
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=null, stderr=null, **apart
+        )
         assert self._watchdog.stdin
         try:
             self._child = subprocess.Popen(command, stdin=null, stdout=pipe, stderr=pipe, **apart, **options)

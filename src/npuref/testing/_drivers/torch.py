@@ -25,7 +25,9 @@ class TorchCaller(FunctionCaller):
                 getattr(self.torch, self.device.type).set_device(self.device)
             self._touch_the_device()
         except Exception as error:
-            raise SetupError(f"PyTorch cannot use the device {device!r}: {type(error).__name__}: {error}") from None
+            raise SetupError(
+                f"PyTorch cannot use the device {device!r}: {type(error).__name__}: {error}"
+            ) from None
         super().__init__(function_or_name, request)
         self.abilities = self.abilities._replace(
             description=f"{self.abilities.description}, on {device} with PyTorch {self.torch.__version__}",

@@ -28,7 +28,9 @@ from .driver import DEFAULT_TIMEOUT, AnyCase, Settings
 from .in_memory import Caller, KernelFailed, MemoryDriver, Request
 from .process import Process, Stopped, describe_exit
 
-_START = "import sys; sys.path[:] = sys.argv[3:]; from npuref.testing._drivers.worker_main import main; main()"
+_START = (
+    "import sys; sys.path[:] = sys.argv[3:]; from npuref.testing._drivers.worker_main import main; main()"
+)
 # Pages that are never touched cost nothing.
 _GROWTH_BYTES = 1 << 29
 _SECONDS_TO_CLOSE = 10
@@ -65,7 +67,9 @@ class WorkerCaller(Caller):
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
         returned = self._ask("call", len(memory), self._used, tensors, attrs)
         return [
-            spec.zeros() if start is None else memory[start : start + spec.nbytes].view(spec.dtype).reshape(spec.shape)
+            spec.zeros()
+            if start is None
+            else memory[start : start + spec.nbytes].view(spec.dtype).reshape(spec.shape)
             for spec, start in returned
         ]
 
@@ -86,9 +90,13 @@ class WorkerCaller(Caller):
             self._process = Process(command, self.settings.stop, pass_fds=files)
         self._process.watch(self._channel)
         try:
-            self.abilities = self._exchange((self._make, self._request), max(self.settings.timeout, DEFAULT_TIMEOUT))
+            self.abilities = self._exchange(
+                (self._make, self._request), max(self.settings.timeout, DEFAULT_TIMEOUT)
+            )
         except KernelFailed as error:
-            raise SetupError(" ".join([f"while it was being loaded, {error.detail}.", *self.last_words()])) from None
+            raise SetupError(
+                " ".join([f"while it was being loaded, {error.detail}.", *self.last_words()])
+            ) from None
         self._process.last_words()
 
     def _ask(self, *message: Any) -> Any:
@@ -185,4 +193,6 @@ class WorkerDriver(MemoryDriver):
 
 
 def _hit_a_bad_address(report: Report) -> bool:
-    return report.cause.startswith("the kernel crashed") and any(words in report.cause for words in _BAD_ADDRESS)
+    return report.cause.startswith("the kernel crashed") and any(
+        words in report.cause for words in _BAD_ADDRESS
+    )

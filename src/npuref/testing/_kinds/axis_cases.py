@@ -48,7 +48,9 @@ class AxisCases(Cases):
         length = limits.fit(min(wanted, longest), step)
         # An axis that had to be longer or shorter leaves the number of elements as it was.
         rows = max(rows * wanted // length, 1) if not wanted <= length < 2 * wanted else rows
-        others = limits.spread(rows, max(rank - 1, rows > 1 and limits.max_rank > 1), limits.max_rank - 1, others_step)
+        others = limits.spread(
+            rows, max(rank - 1, rows > 1 and limits.max_rank > 1), limits.max_rank - 1, others_step
+        )
         if variant % 4 == 3 and others_step == 1:
             others = others[::-1]
         axis = {_LAST: len(others), _FIRST: 0, _MIDDLE: (len(others) + variant % 2) // 2}[place]
@@ -83,7 +85,9 @@ class AxisCases(Cases):
 
     def huge(self, base: Case, dtype: DType, length: int) -> Iterator[Case]:
         yield self.sized(base, dtype, Sizes(length))
-        yield self.sized(base, dtype, Sizes(2, length) if length < 1 << 31 else Sizes(4096, length // 4096 + 1))
+        yield self.sized(
+            base, dtype, Sizes(2, length) if length < 1 << 31 else Sizes(4096, length // 4096 + 1)
+        )
 
     def float32_part(self, base: Case) -> Case:
         dtype = np.dtype(np.float32)

@@ -12,7 +12,7 @@ import numpy as np
 from ..._base import dtypes
 from ..._base.dtypes import Array, bits, differs, is_float, is_nan, order_keys
 from ..._base.tensors import as_rows
-from ..._fast import blocks
+from ..._fast import blocks, counting
 from .kind import Answer, Fault, Sample, Verdict, at
 from .value_faults import Change, changes, show
 
@@ -24,7 +24,7 @@ class AxisVerdict(Verdict):
     heading = "x at the kernel's index"
 
     def block_size(self, answer: Answer) -> int:
-        return answer.op.proof.block_size(_rows(answer)) if answer.op.proof else blocks.capacity(32)
+        return counting.block_size(_rows(answer)) if answer.op.proof else blocks.capacity(32)
 
     def expected(self, answer: Answer, block: blocks.Block) -> Array:
         if answer.goldens:
@@ -34,7 +34,7 @@ class AxisVerdict(Verdict):
     def wrong(self, answer: Answer, block: blocks.Block) -> tuple[Array, Array]:
         rows, (values, positions) = _rows(answer)[block], [blocks.part(x, block) for x in answer.outputs]
         if answer.op.proof:  # nothing is selected, so a fault in selecting cannot decide a verdict
-            return answer.op.proof.verdict(rows, values, positions, answer.exact)
+            return _wrong_by_proof(answer, rows, values, positions)
         expected = [blocks.part(golden, block) for golden in answer.goldens]
         return _wrong(Sample(answer, [rows], expected, [values, positions]), answer.exact)
 
@@ -60,7 +60,9 @@ class AxisVerdict(Verdict):
         (rows,) = sample.sources
         length, middle = rows.shape[1], (rows.shape[1] - 1) // 2
         yield Fault("only the sign of zero differs", _other_zero, True)
-        yield Fault("only the choice among ties differs from the stable one that exact demands", _other_tie, True)
+        yield Fault(
+            "only the choice among ties differs from the stable one that exact demands", _other_tie, True
+        )
         yield Fault("the values are right, and only the indices are wrong", _only_positions, True)
         yield Fault("the indices are places in the sorted row", _positions(lambda sample: middle))
         yield Fault("the indices count from 1", _positions(lambda sample: sample.expected[1] + 1))
@@ -80,11 +82,30 @@ class AxisVerdict(Verdict):
                 ("negative NaNs were sorted first and positive ones last", _nans_by_sign, "nan"),
             ):
                 name = f"{order}, as the Ascend950 route may do"
-                yield Fault(name, _selects(keys_of, middle, False), False, limit, f"the output fits this: {name}")
+                yield Fault(
+                    name, _selects(keys_of, middle, False), False, limit, f"the output fits this: {name}"
+                )
 
 
 def _rows(answer: Answer) -> Array:
     return as_rows(answer.inputs[0], answer.attrs["dim"], answer.attrs["keepdim"])
+
+
+def _wrong_by_proof(answer: Answer, rows: Array, values: Array, positions: Array) -> tuple[Array, Array]:
+    proof, shape, table = answer.op.proof, values.shape, counting.table(rows)
+    assert proof
+    values, positions = values.reshape(-1), positions.reshape(-1).astype(np.int64)
+    in_range = bits(positions) < table.length
+    positions[~in_range] = 0
+    held = table.take(positions)
+    right_positions = in_range & proof(table, held, positions if answer.exact else None)
+    as_held = bits(values) == bits(held)
+    right_values = right_positions & as_held
+    if not right_values.all():  # some value is not vouched for by its position
+        right_values = proof(table, values, None)
+        if answer.exact:  # a zero must have the sign of the stable element
+            right_values &= as_held | ~right_positions | is_nan(values)
+    return ~right_values.reshape(shape), ~right_positions.reshape(shape)
 
 
 def _computed(answer: Answer, rows: Array) -> list[Array]:

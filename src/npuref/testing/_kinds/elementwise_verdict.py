@@ -105,7 +105,9 @@ def _faults_of_signs(x: Array, answer: Answer) -> Iterator[Fault]:
         formula = "x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
         accepted = "less_than_zero" in answer.attrs
         yield _gives(f"this is {formula}", lambda x: x < 0, hint=f"the output fits {formula}" * accepted)
-        yield _gives("this is the raw sign bit" + ", which less_than_zero does not accept" * accepted, np.signbit)
+        yield _gives(
+            "this is the raw sign bit" + ", which less_than_zero does not accept" * accepted, np.signbit
+        )
         yield _gives("the sign of -0 is lost", lambda x: right(x) & (x != 0), "negative-zero")
         yield _gives("the sign of NaNs is lost", lambda x: right(x) & ~is_nan(x), "negative-nan")
         yield _gives("this is x < 0 with subnormals flushed to zero", lambda x: flushed(x) < 0, "subnormal")

@@ -61,7 +61,9 @@ class IndexedCases(Cases):
         # The table's axes are as long as the indices can count, and there are more of them if need be.
         longest = min(limits.max_axis, highest_index(_index_dtype(base, variant)) + 1)
         table_room = min(room - len(slice_shape), limits.max_axis)
-        axes = replace(limits, max_axis=longest).spread(slices, depth, table_room, 1 if slice_shape else block)
+        axes = replace(limits, max_axis=longest).spread(
+            slices, depth, table_room, 1 if slice_shape else block
+        )
         batch_room = room - max(len(slice_shape), 1)
         batch = limits.spread(count, min(1 + rank % 3 * (rank > 1), batch_room), batch_room)
         return _call(base, Spec(dtype, axes + slice_shape), batch, len(axes), variant)
@@ -163,7 +165,9 @@ def _index_dtype(base: Case, variant: int) -> DType:
 
 def _call(base: Case, params: Spec, batch: Shape, depth: int, variant: int) -> Case:
     indices = Spec(_index_dtype(base, variant), (*batch, depth))
-    negative = variant % 2 == 1 and indices.dtype.kind == "i" and "negative-indices" not in base.limits.without
+    negative = (
+        variant % 2 == 1 and indices.dtype.kind == "i" and "negative-indices" not in base.limits.without
+    )
     return replace(base, specs=(params, indices), attributes={_NEGATIVE: negative})
 
 

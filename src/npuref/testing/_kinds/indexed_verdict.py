@@ -39,7 +39,9 @@ class IndexedVerdict(Verdict):
         numbers, offsets = np.divmod(places, math.prod(params.shape[depth:]))
         tuples = at(indices, numbers[:, None] * depth + np.arange(depth))
         negative = answer.attrs["negative_index_support"]
-        expected = at(answer.goldens[0], places) if answer.goldens else _read(params, tuples, offsets, negative)
+        expected = (
+            at(answer.goldens[0], places) if answer.goldens else _read(params, tuples, offsets, negative)
+        )
         return Sample(answer, [tuples, offsets], [expected], [at(answer.outputs[0], places)])
 
     def wrong_in(self, sample: Sample) -> Array:
@@ -77,7 +79,9 @@ def _changed_by(change: Change) -> Callable[[Sample], Array]:
     def fits(sample: Sample) -> Array:
         model = change(sample.expected[0])
         # Where the change leaves a NaN alone, its bits must stay too.
-        return np.where(differs(model, sample.expected[0]), matches(model, sample), ~differs(model, sample.actual[0]))
+        return np.where(
+            differs(model, sample.expected[0]), matches(model, sample), ~differs(model, sample.actual[0])
+        )
 
     return fits
 

@@ -1,0 +1,79 @@
+"""A program's command line, with its placeholders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from .._ops import BUILT_IN
+from .._ops.op import Op
+from .arguments import UsageError
+
+# ${...} is a shell's.
+_BRACES = re.compile(r"(?<!\$)\{(\w+)\}")
+_OF_ANY_OP = re.compile(r"(input|output|dtype|shape)\d+")
+
+
+@dataclass(frozen=True)
+class Command:
+    op: Op
+    words: Sequence[str]
+    #: Where the program always reads and writes, if it does, relative to its working folder.
+    fixed_inputs: Sequence[str] = ()
+    fixed_outputs: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        """A command that cannot work is the call's fault, and must not be blamed on the kernel."""
+        signature = self.op.signature
+        outputs = [f"output{position}" for position in range(len(signature.outputs))]
+        of_a_case = [
+            f"{word}{n}" for n in range(len(signature.inputs)) for word in ("input", "dtype", "shape")
+        ]
+        of_a_case += [*outputs, "case", *signature.attributes]
+        known = [*of_a_case, "list", "device"]
+        for word in self.words:
+            for name in set(_BRACES.findall(word)).difference(known):
+                if _is_meant_as_ours(name, word, known):
+                    raise UsageError(
+                        f"{self.op} has no {{{name}}}; it has {' '.join(f'{{{each}}}' for each in known)}"
+                    )
+        for option, paths, names in (
+            ("-i", self.fixed_inputs, signature.inputs),
+            ("-o", self.fixed_outputs, signature.outputs),
+        ):
+            if paths and len(paths) != len(names):
+                raise UsageError(
+                    f"{self.op} takes {option} {' '.join(names).upper()}, but got {len(paths)} paths"
+                )
+        fixed = [*self.fixed_inputs, *self.fixed_outputs]
+        if any(map(os.path.isabs, fixed)):
+            raise UsageError(
+                "-i and -o must be relative paths, so that each job can have a folder of its own"
+            )
+        if self.uses("list"):
+            if fixed or any(map(self.uses, of_a_case)):
+                raise UsageError(
+                    "with {list} one launch runs many cases, so the list gives their paths and attributes"
+                )
+        elif not (self.fixed_outputs or self.uses("case") or all(map(self.uses, outputs))):
+            wanted = " and ".join(f"{{{name}}}" for name in outputs)
+            raise UsageError(
+                f"the command cannot know where to write; give it {wanted}, {{case}} or {{list}}, or use -o"
+            )
+
+    def uses(self, name: str) -> bool:
+        return any(name in _BRACES.findall(word) for word in self.words)
+
+    def filled_in(self, values: Mapping[str, str]) -> list[str]:
+        return [_BRACES.sub(lambda match: values.get(match[1], match[0]), word) for word in self.words]
+
+
+def _is_meant_as_ours(name: str, word: str, known: Sequence[str]) -> bool:
+    """Other braces are the command's own, as in a script given with -c."""
+    if _OF_ANY_OP.fullmatch(name) or any(name in op.with_defaults({}) for op in BUILT_IN.values()):
+        return True
+    is_script = any(character.isspace() for character in word)
+    return (name[-1].isdigit() or not is_script) and bool(get_close_matches(name.lower(), known, cutoff=0.7))

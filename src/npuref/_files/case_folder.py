@@ -1,0 +1,80 @@
+"""One case's files: their names, writing them, and judging the outputs among them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._base.dtypes import Array, name_of
+from .._base.errors import FileError
+from .._base.tensors import shape_text
+from .._ops.op import Op
+from .._ops.signature import Attrs
+from ..testing import Case, Report
+from ..testing._judge import judge
+from ..testing._report import failure
+from .tensor_files import TensorFile, raw_bytes, read, write_all
+
+
+def checksum(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class CaseFolder(NamedTuple):
+    case: Case
+    path: Path
+
+    def files(self, role: str) -> list[TensorFile]:
+        """The files of one role: input, golden or output."""
+        specs = self.case.specs if role == "input" else self.case.output_specs
+        return [
+            TensorFile(self.path / f"{role}_{position}_{name_of(spec.dtype)}.bin", spec)
+            for position, spec in enumerate(specs)
+        ]
+
+    def write(self, role: str, tensors: Sequence[Array]) -> None:
+        self.path.mkdir(exist_ok=True)
+        write_all({file.path: [raw_bytes(x)] for file, x in zip(self.files(role), tensors)})
+
+    def placeholders(self) -> dict[str, str]:
+        """What a program is told about the case, in its command or in a line of the list."""
+        found = {"case": str(self.path)}
+        for position, (path, (dtype, shape)) in enumerate(self.files("input")):
+            found |= {f"dtype{position}": name_of(dtype), f"shape{position}": shape_text(shape)}
+            found[f"input{position}"] = str(path)
+        found |= {f"output{position}": str(file.path) for position, file in enumerate(self.files("output"))}
+        return found | {name: str(int(value)) for name, value in self.case.attrs.items()}
+
+    def judge(self, inputs: Sequence[Array], options: Attrs, goldens: Sequence[Array] = ()) -> Report:
+        case = self.case
+        return judge_files(
+            case.op, case.id, inputs, self.files("output"), {**options, **case.attrs}, case.limits.padding,
+            index_dtype=case.limits.index_dtype, goldens=goldens,
+        )  # fmt: skip
+
+
+def case_list(folders: Sequence[CaseFolder]) -> bytes:
+    """The tab-separated list of folders that lie side by side. Its paths start from where they lie."""
+    rows = [CaseFolder(each.case, Path(each.path.name)).placeholders() for each in folders]
+    return "".join("\t".join(cells) + "\n" for cells in (rows[0], *(row.values() for row in rows))).encode()
+
+
+def judge_files(
+    op: Op,
+    title: str,
+    inputs: Sequence[Array],
+    files: Sequence[TensorFile],
+    options: Attrs,
+    padding: int,
+    **more: Any,
+) -> Report:
+    """An output that is missing or malformed is the kernel's fault, and so a verdict rather than an error."""
+    try:
+        outputs = [read(file, padding) for file in files]
+    except FileError as error:
+        there = all(file.path.exists() for file in files)
+        return failure(title, "malformed output file" if there else "missing output file", str(error))
+    attrs = dict(options)
+    return judge(op, title, inputs, outputs, attrs, exact=attrs.pop("exact", False), **more)

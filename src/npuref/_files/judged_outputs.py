@@ -1,0 +1,50 @@
+"""Remembering which output files `verify` has judged, so that yesterday's do not pass as today's."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from .._base.errors import FileError
+from .case_folder import CaseFolder
+from .tensor_files import write_all
+
+RECORD = ".verified.json"
+_SECOND = 10**9
+
+
+class JudgedOutputs:
+    """A file is known by the time when it was written, which a move or a faithful copy keeps."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / RECORD
+        try:
+            written = json.loads(self._path.read_bytes()) if self._path.exists() else {}
+            self._times = {name: int(time) for name, time in written.items()}
+        except (ValueError, TypeError, AttributeError) as error:
+            raise FileError(self._path, f"damaged: {error}; remove it, and any old outputs") from None
+
+    def note(self, folder: CaseFolder) -> list[str]:
+        """Remember the case's outputs, and name those that were judged before."""
+        old = []
+        for path, _ in folder.files("output"):
+            with suppress(OSError):  # a missing output is the judge's matter
+                name, time = f"{folder.path.name}/{path.name}", path.stat().st_mtime_ns
+                before = self._times.get(name)
+                # An archive may keep only whole seconds.
+                if before is not None and time in (before, before // _SECOND * _SECOND):
+                    old.append(path.name)
+                self._times[name] = time
+        return old
+
+    def save(self) -> bool:
+        """False if the folder is read-only."""
+        try:
+            write_all({self._path: [json.dumps(self._times, indent=0).encode()]})
+        except FileError:
+            if os.access(self._path.parent, os.W_OK):
+                raise
+            return False
+        return True
