@@ -5,9 +5,15 @@ from numpy.lib.stride_tricks import as_strided
 
 import npuref
 from npuref._base.dtypes import bits, is_float, is_nan
-from npuref.testing.family import flush_subnormals
 
-__all__ = ["bits", "flush_subnormals", "is_float", "is_nan"]
+__all__ = ["bits", "is_float", "is_nan"]
+
+
+def flush_subnormals(x):
+    if not is_float(x.dtype):
+        return x
+    smallest = 2.0 ** {"float16": -14, "float64": -1022}.get(x.dtype.name, -126)
+    return np.where(np.abs(wide(x)) < smallest, np.zeros(1, x.dtype), x).reshape(x.shape)
 
 
 def wide(x):
@@ -144,14 +150,13 @@ def on_inputs(op, *changes):
 
 
 def writing(op, write):
-    """A kernel for pass_out that stores each right result with `write(out, result)`."""
+    """A kernel with `out` that stores each right result with `write(out, result)`."""
 
     def kernel(*inputs, out, **attrs):
         result = getattr(npuref, op)(*inputs, **attrs)
         for pair in zip(out, result) if op == "median_dim" else [(out, result.astype(out.dtype))]:
             write(*pair)
 
-    kernel.pass_out = True
     return kernel
 
 

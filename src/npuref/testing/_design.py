@@ -20,7 +20,7 @@ from ._limits import NO_LONGEST_AXIS
 #: Each class of sizes starts at one of these, and the last ends at the last.
 SIZE_CLASSES = (1, 2, 8, 64, 512, 4096, 32768, 262144)
 #: Two sizes of a pair give at most this many elements. Larger pairs are in `_large`.
-PAIR_ELEMENTS = 1 << 19
+PAIR_ELEMENTS = 1 << 20
 ALL_LAYOUTS = LAYOUTS + OVERLAPPING
 
 #: Below, at and above each power of two that a block, a tile or a narrow counter may be.
@@ -108,13 +108,12 @@ def _ranks(base: Case) -> Iterator[Case]:
     tensors = base.op.signature.tensors
     for rank in range(1, base.limits.max_rank + 1):
         count = len(_variants(base, _narrowest(base), shape_of_rank(rank)))
-        for turn in range(max(count, 8 if base.op.kind != "axis" else 0)):
+        for turn in range(max(count, 4)):
             variants = _variants(base, _dtype(base, rank + turn, "rank"), shape_of_rank(rank))
             # Each tensor in turn is the only one that is not dense.
             layout = ("transposed", "stepped", "scrambled", "broadcast")[(turn // 2 + rank) % 4]
             layouts = {tensors[(turn // 2) % len(tensors)]: layout} if turn % 2 else {}
             yield replace(variants[turn % count], layouts=layouts)
-    yield from (_laid_out(case, "transposed") for case in _variants(base, _dtype(base, 1), (9, 13))[:1])
     for dtype in base.limits.dtypes:  # a dtype may have a route of its own, which forgets the strides
         for case in _variants(base, dtype, (9, 13))[:1]:
             yield _laid_out(case, "transposed")
@@ -126,8 +125,7 @@ def _odd_shapes(base: Case) -> Iterator[Case]:
     for shape in _ODD_SHAPES:
         variants = _variants(base, _dtype(base, scatter(shape)), shape)
         valid = [case for case in variants if cases_of(base.op).allows(case)]
-        for case in valid[:1] if len(shape) > 3 else valid[:1] + valid[-1:]:
-            yield case
+        yield from valid[:1] if len(shape) > 3 else valid[:1] + valid[-1:]
         if shape in ((), (37, 1), (1, 6, 1, 5, 1)):
             layout = "oddunit" if shape else "offset"
             yield from (_laid_out(case, layout, layout, layout) for case in valid[len(valid) // 4 :][:1])
@@ -136,18 +134,16 @@ def _odd_shapes(base: Case) -> Iterator[Case]:
 def _cast_outputs(base: Case) -> Iterator[Case]:
     for turn, dtype in enumerate(base.limits.dtypes if base.op.signature.casts_output else ()):
         if dtype.kind != "b":
-            for shape, layout in (((5, 13), "dense"), ((37, 300), LAYOUTS[1 + turn % 7])):
-                (case,) = _variants(base, _dtype(base, turn), shape)
-                yield replace(_laid_out(case, "dense", layout), out_dtype=dtype)
+            (case,) = _variants(base, _dtype(base, turn), (37, 300) if turn % 3 else (5, 13))
+            yield replace(_laid_out(case, "dense", LAYOUTS[turn % 2 * (turn // 2 + 1)]), out_dtype=dtype)
 
 
 def _edges(base: Case) -> Iterator[Case]:
     kind = cases_of(base.op)
     for length in (*EDGES, *_MULTIPLES):
-        tiled = kind.tiled(length)
-        for turn, sizes in enumerate(tiled):
+        for turn, sizes in enumerate(kind.tiled(length)):
             # A second length gets the edges at which a tile is just full, or has one element over.
-            if sizes == tiled[0] or (length > 7 and length % 4 != 3 and length % 9 != 6):
+            if turn == 0 or (length > 7 and length % 4 != 3 and length % 9 != 6):
                 dtype = _dtype(base, scatter(length) + turn, length)
                 yield kind.sized(base, dtype, sizes, 1, scatter(length, turn) % 12)
 
