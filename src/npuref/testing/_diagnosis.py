@@ -13,18 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.dtypes import Array, bits
+from .._base.dtypes import Array, bits, is_nan
 from .._base.errors import OpError
 from ._kinds import verdict_of
+from ._kinds.axis_verdict import ONLY_POSITIONS
 from ._kinds.kind import Fault, Sample
 
 UNWRITTEN = "never written: the wrong elements hold what the buffer was filled with"
 FILLED = "a stretch of the output holds one value"
 _FALSE_POISON = 0xAA
 
-# Evidence is counted in bits: a coincidence with n of them happens about once in 2**n times. A fault that
-# leaves other elements unexplained needs more, since whatever spoilt those may have spoilt these.
-_ENOUGH, _ENOUGH_FOR_A_PART = 9, 40
+# Evidence is counted in bits: a coincidence with n of them happens about once in 2**n times.
+_ENOUGH = 9
+_FEWEST_FOR_A_PART = 12
 _BITS_FOR_A_VALUE = 3
 
 
@@ -69,9 +70,12 @@ def diagnose(sample: Sample, poisoned: bool) -> Diagnosis:
         rivals = [each._replace(explained=share) for each in findings if (each.explained | ~share).all()]
         steps.append(rivals)
         left &= ~share
-    needed = _ENOUGH_FOR_A_PART if left.any() else _ENOUGH
-    chosen = (_choose(rivals, sample, needed, is_alone=len(steps) == 1) for rivals in steps)
-    return Diagnosis([finding for finding in chosen if finding], suspects)
+    named = [found for rivals in steps if (found := _choose(rivals, sample, is_alone=len(steps) == 1))]
+    # Whatever spoilt the unexplained elements may have spoilt a few others so that they fit some fault.
+    unexplained = np.count_nonzero(wrong) - sum(np.count_nonzero(each.explained) for each in named)
+    if unexplained:
+        named = [each for each in named if np.count_nonzero(each.explained) >= max(4 * unexplained, _FEWEST_FOR_A_PART)]
+    return Diagnosis(named, suspects)
 
 
 def _findings(sample: Sample, wrong: Array, faults: Sequence[Fault]) -> Iterator[Finding]:
@@ -86,29 +90,25 @@ def _findings(sample: Sample, wrong: Array, faults: Sequence[Fault]) -> Iterator
                 yield Finding(fault, fits & wrong, True)
                 continue
             misses = ~fits & ~(wrong & fault.fits(sample._replace(actual=sample.expected)))
-            between = slice(places[0], places[-1])
+            against, between = misses & ~wrong, slice(places[0], places[-1])
             # Another fault may have spoilt a few of the elements that this one changes.
-            if (
-                not (misses & ~wrong)[between].any()
-                and np.count_nonzero(misses[between]) <= len(places) // 20
-            ):
-                yield Finding(
-                    fault, fits & wrong, not (misses & ~wrong).any() and misses.sum() <= len(places) // 4
-                )
+            if not against[between].any() and np.count_nonzero(misses[between]) <= len(places) // 20:
+                is_everywhere = not against.any() and np.count_nonzero(misses) <= len(places) // 4
+                if is_everywhere or verdict_of(sample.answer.op).has_local_faults:
+                    yield Finding(fault, fits & wrong, bool(is_everywhere))
 
 
-def _choose(rivals: Sequence[Finding], sample: Sample, needed: int, is_alone: bool) -> Finding | None:
+def _choose(rivals: Sequence[Finding], sample: Sample, is_alone: bool) -> Finding | None:
+    """The one to name among faults that explain the same elements, if there is one."""
+    visible = [each for each in rivals if each.fault.is_visible]
     guesses = [each for each in rivals if not each.fault.is_visible]
     guesses = [each for each in guesses if each.is_everywhere] or guesses
-    visible = [each for each in rivals if each.fault.is_visible]
-    # A guess that says more than what can be seen wins only where the seen is about positions.
-    says_more = guesses and len(sample.actual) > 1 and guesses[0].is_everywhere
-    if len({each.fault.name for each in guesses}) == 1 and (says_more or not visible):
-        if _evidence(guesses[0], sample) >= (needed if is_alone else max(needed, 2 * _ENOUGH)):
-            return guesses[0]
-    if visible and (needed == _ENOUGH or _evidence(visible[0], sample) >= needed):
-        return visible[0]
-    return None
+    is_sure = len({each.fault.name for each in guesses}) == 1
+    is_sure = is_sure and _evidence(guesses[0], sample) >= _ENOUGH * (1 if is_alone else 2)
+    # That positions are wrong can be seen, but a guess tells how.
+    if is_sure and all(each.fault.name == ONLY_POSITIONS for each in visible):
+        return guesses[0]
+    return visible[0] if visible else None
 
 
 def _evidence(finding: Finding, sample: Sample) -> float:
@@ -134,7 +134,9 @@ def _faults_of_the_buffer(sample: Sample, wrong: Array, poisoned: bool) -> Itera
         if is_certain:
             yield Fault(UNWRITTEN, _is_poison, is_visible=True)
     if np.count_nonzero(wrong) > 1:
-        yield Fault(FILLED if poisoned else f"never written, or overwritten: {FILLED}", _is_filled)
+        value = sample.actual[0][wrong][:1]
+        is_usual_fill = not poisoned and (len(set(value.tobytes())) == 1 or is_nan(value)[0])
+        yield Fault(f"never written, or cleared: {FILLED}" if is_usual_fill else FILLED, _is_filled)
 
 
 def _is_poison(sample: Sample) -> Array:
@@ -143,18 +145,11 @@ def _is_poison(sample: Sample) -> Array:
 
 
 def _is_filled(sample: Sample) -> Array:
-    """From the first wrong element to the last, all hold what the first does."""
+    """From the first wrong element to the last, the first output holds one value, which makes them wrong."""
     wrong = verdict_of(sample.answer.op).wrong_in(sample)
     fits, places = ~wrong, np.flatnonzero(wrong)
     if len(places):
         stretch = slice(places[0], places[-1] + 1)
-        same = [bits(x)[stretch] == bits(x)[places[0]] for x in sample.actual]
-        fits[stretch] = any(each.all() and differs for each, differs in zip(same, _is_off(sample, places[0])))
+        expected, actual = (bits(x[0])[stretch] for x in (sample.expected, sample.actual))
+        fits[stretch] = (actual == actual[0]).all() and (expected != actual)[wrong[stretch]].all()
     return fits
-
-
-def _is_off(sample: Sample, place: int) -> list[bool]:
-    return [
-        bits(right.astype(x.dtype))[place] != bits(x)[place]
-        for right, x in zip(sample.expected, sample.actual)
-    ]

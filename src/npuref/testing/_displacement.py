@@ -17,15 +17,18 @@ _MOST_BYTES = 1 << 24
 _PROBES = 64
 
 
-def find_distance(answer: Answer, wrong_places: Array) -> int | None:
-    """How far on the right element lies that each of the first wrong ones holds. Negative for earlier."""
+def find_distances(answer: Answer, wrong_places: Array) -> list[int]:
+    """How far on the right element lies that each of the first wrong ones holds. Negative for earlier.
+
+    Several distances fit if the data repeats.
+    """
     out, verdict = answer.outputs[0], verdict_of(answer.op)
     places = wrong_places[:_PROBES]
     actual = bits(at(out, places))
     # Some distance fits a few elements, or a few different values, by chance.
     distinct = len(np.unique(actual))
     if distinct < 6 and (distinct < 2 or len(places) < _PROBES):
-        return None
+        return []
     per_element = answer.inputs[0].size // out.size if len(answer.outputs) > 1 and not answer.goldens else 1
     reach = min(REACH, _MOST_BYTES // (per_element * out.itemsize))
     near = [
@@ -44,5 +47,4 @@ def find_distance(answer: Answer, wrong_places: Array) -> int | None:
         # The elements at either end may come from outside the tensor.
         still = misses <= len(places) // 32
         distances, misses = distances[still], misses[still]
-    # Several distances fit only if the data repeats, and then they prove nothing.
-    return int(distances[0]) if len(distances) == 1 else None
+    return list(distances[:2].tolist())

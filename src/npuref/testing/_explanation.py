@@ -35,7 +35,10 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
 
     first = next(iter(wrong.values()))
     patterns = [first.pattern()] if first.count > 1 else []
-    if not causes and 0 in wrong and (distance := displacement.find_distance(answer, first.places)):
+    distances = displacement.find_distances(answer, first.places) if not causes and 0 in wrong else []
+    suspects |= {displacement.CAUSE} if distances else set()
+    if len(distances) == 1:
+        (distance,) = distances
         side = "earlier" if distance < 0 else "later"
         patterns.append(f"the wrong elements are the right ones from {abs(distance):,} elements {side}")
         lines.append(f"  {patterns[-1]}")

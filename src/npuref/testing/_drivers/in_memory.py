@@ -21,6 +21,9 @@ from .._memory import READABLE_BYTES, Placed, differences, fresh_memory, place
 from .._report import Report, failure
 from .driver import Abilities, AnyCase, Driver, Settings
 
+#: A case's inputs, and the goldens of those outputs that the kernel is given.
+Prepared = tuple[list[Array], list[Array]]
+
 
 class KernelFailed(Exception):
     """The kernel gave no result. After a fatal failure, its process is not to be trusted with another call."""
@@ -80,15 +83,20 @@ class MemoryDriver(Driver):
         except KernelFailed as error:
             return failure(case.id, error.cause, error.detail)
 
+    def prepared(self, case: Case) -> Prepared:
+        op, data = case.op, case.data()
+        if op.signature.in_place or not self.abilities.takes_outputs:
+            return data, []
+        options = {name: value for name, value in self.settings.judging.items() if name != "exact"}
+        return data, op.goldens(data, case.output_specs, op.with_defaults({**options, **case.attrs}))
+
     def attempt(self, case: AnyCase, fenced: bool = False) -> Report:
         """Raises KernelFailed. With `fenced`, each input ends shortly before an unreadable page."""
         if isinstance(case, InvalidCase):
             return case.judge(self.caller.phase_one(case.specs, case.attrs))
-        op, data, judging = case.op, case.data(), dict(self.settings.judging)
-        exact = judging.pop("exact", False)
-        attrs = op.with_defaults({**judging, **case.attrs})
-        takes_outputs = self.abilities.takes_outputs and not op.signature.in_place
-        goldens = op.goldens(data, case.output_specs, attrs) if takes_outputs else []
+        op, (data, goldens), judging = case.op, self.prepared(case), dict(self.settings.judging)
+        exact, takes_outputs = judging.pop("exact", False), bool(goldens)
+        attrs = {**judging, **case.attrs}
         tensors = _arrange(case, takes_outputs, fenced)
         memory = self.memory(max(tensor.end_byte for tensor in tensors) + PAGESIZE)
         for tensor, x in zip(tensors, [*data, *map(poison, goldens)]):

@@ -10,7 +10,8 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from typing import Any
@@ -25,7 +26,7 @@ from .._case import Case
 from .._memory import READABLE_BYTES, Placed
 from .._report import TIMED_OUT, Report, failure
 from .driver import DEFAULT_TIMEOUT, AnyCase, Settings
-from .in_memory import Caller, KernelFailed, MemoryDriver, Request
+from .in_memory import Caller, KernelFailed, MemoryDriver, Prepared, Request
 from .process import Process, Stopped, describe_exit
 
 _START = (
@@ -33,6 +34,8 @@ _START = (
 )
 # Pages that are never touched cost nothing.
 _GROWTH_BYTES = 1 << 29
+# In bytes. A thread would only slow a smaller case down, and a larger one needs the memory.
+_PREPARED_AHEAD = range(1 << 20, 1 << 28)
 _SECONDS_TO_CLOSE = 10
 _BAD_ADDRESS = tuple(f"signal {int(number)} " for number in (signal.SIGSEGV, signal.SIGBUS))
 
@@ -153,9 +156,22 @@ class WorkerDriver(MemoryDriver):
     def __init__(self, make: Callable[[Request], Caller], request: Request, settings: Settings) -> None:
         super().__init__(WorkerCaller(make, request, settings), settings)
         self._has_read_too_far = False
+        self._ahead: dict[Case, Future[Prepared]] = {}
 
     def memory(self, nbytes: int) -> Array:
         return self.caller.memory(nbytes)
+
+    def run(self, cases: Sequence[AnyCase]) -> Generator[Report, None, None]:
+        """A large case is made ready while the one before it runs, which pays for the worker."""
+        with ThreadPoolExecutor(1) as helper:
+            for case, following in zip(cases, [*cases[1:], None]):
+                self._ahead = {each: future for each, future in self._ahead.items() if each is case}
+                if isinstance(following, Case) and following is not case and following.nbytes in _PREPARED_AHEAD:
+                    self._ahead[following] = helper.submit(super().prepared, following)
+                yield self.run_case(case)
+
+    def prepared(self, case: Case) -> Prepared:
+        return self._ahead.pop(case).result() if case in self._ahead else super().prepared(case)
 
     def run_case(self, case: AnyCase) -> Report:
         self.caller.settings, fenced = self.settings, False

@@ -6,6 +6,7 @@ Any position that holds the right value is right, unless the judge is told to be
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ..._base.tensors import as_rows
 from ..._fast import blocks, counting
 from .kind import Answer, Fault, Sample, Verdict, at
 from .value_faults import Change, changes, show
+
+ONLY_POSITIONS = "the values are right, and only the indices are wrong"
 
 # The rows of a sample have at most this many elements together, unless one row has more.
 _SAMPLE_ELEMENTS = 1 << 19
@@ -29,7 +32,8 @@ class AxisVerdict(Verdict):
     def expected(self, answer: Answer, block: blocks.Block) -> Array:
         if answer.goldens:
             return blocks.part(answer.goldens[0], block)
-        return _computed(answer, _rows(answer)[block])[0]
+        rows = _rows(answer)[block]
+        return _computed(answer, rows.reshape(-1, rows.shape[-1]))[0]
 
     def wrong(self, answer: Answer, block: blocks.Block) -> tuple[Array, Array]:
         rows, (values, positions) = _rows(answer)[block], [blocks.part(x, block) for x in answer.outputs]
@@ -63,7 +67,7 @@ class AxisVerdict(Verdict):
         yield Fault(
             "only the choice among ties differs from the stable one that exact demands", _other_tie, True
         )
-        yield Fault("the values are right, and only the indices are wrong", _only_positions, True)
+        yield Fault(ONLY_POSITIONS, _only_positions, True)
         yield Fault("the indices are places in the sorted row", _positions(lambda sample: middle))
         yield Fault("the indices count from 1", _positions(lambda sample: sample.expected[1] + 1))
         if length > _SAMPLE_ELEMENTS:
@@ -74,8 +78,11 @@ class AxisVerdict(Verdict):
             yield Fault("values were compared as unsigned bits", _selects(bits, middle))
         if rows.dtype.kind != "i":
             yield Fault("values were compared as signed bits", _selects(dtypes.signed_bits, middle))
-        for name, change, limit in changes(rows.dtype):
-            yield Fault(name, _selects(lambda x, change=change: _nans_last(change(x)), middle), limit=limit)  # type: ignore[misc]
+        for name, change, limit in changes(rows.dtype) if self.wrong_in(sample).sum() >= 8 else ():
+            changed = _nans_last(change(rows))
+            # Where the change makes most values tie, any wrong answer would fit.
+            if np.mean(changed == _nans_last(change(sample.expected[0]))[:, None]) < 0.7:
+                yield Fault(name, _selects(partial(_changed_keys, change), middle), limit=limit)
         if is_float(rows.dtype):
             for order, keys_of, limit in (
                 ("NaN was sorted last", _nans_last, "nan"),
@@ -152,6 +159,10 @@ def _nans_last(x: Array) -> Array:
     return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
 
 
+def _changed_keys(change: Change, x: Array) -> Array:
+    return _nans_last(change(x))
+
+
 def _nans_by_sign(x: Array) -> Array:
     return order_keys(x)[0]
 
@@ -164,7 +175,7 @@ def _selects(keys_of: Change, place: int, finds_nans: bool = True) -> Callable[[
         held, outside = _held(sample)
         fitting = ~outside & (keys_of(held) == chosen) & (keys_of(sample.actual[0]) == chosen)
         has_nan = is_nan(sample.expected[0]) & finds_nans
-        return np.where(has_nan, ~np.logical_or(*_wrong(sample)), fitting)
+        return np.where(has_nan, ~np.logical_or(*_wrong(sample)), fitting & ~_only_positions(sample))
 
     return fits
 
@@ -172,4 +183,5 @@ def _selects(keys_of: Change, place: int, finds_nans: bool = True) -> Callable[[
 def _averages(sample: Sample) -> Array:
     (rows,), values = sample.sources, sample.actual[0]
     wide = rows.astype(np.float32) if is_float(rows.dtype) and rows.itemsize == 2 else rows
-    return ~differs(np.median(wide, axis=1).astype(values.dtype), values, any_nan=True, any_zero=True)
+    means = np.median(wide, axis=1).astype(values.dtype)
+    return np.asarray(~differs(means, values, any_nan=True, any_zero=True) & ~_only_positions(sample))

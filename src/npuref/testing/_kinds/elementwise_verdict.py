@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..._base import dtypes
 from ..._base.dtypes import Array, bits, differs, is_float, is_nan
 from ..._fast import blocks
 from .kind import Answer, Fault, Sample, Verdict, at
-from .value_faults import OTHER_ZERO, Change, changes, flushed, matches, show
+from .value_faults import CLIPPED, OTHER_ZERO, Change, changes, flushed, matches, show
 
 _ROUNDINGS: dict[str, Change] = {
     "truncation: values were rounded toward zero": np.trunc,
@@ -26,6 +27,7 @@ _ROUNDINGS: dict[str, Change] = {
 
 class ElementwiseVerdict(Verdict):
     heading = "x"
+    has_local_faults = True
 
     def block_size(self, answer: Answer) -> int:
         return blocks.capacity(max(8, 2 * answer.inputs[0].itemsize))
@@ -56,13 +58,23 @@ class ElementwiseVerdict(Verdict):
             yield from _faults_of_signs(x, answer)
             return
         for name, change, limit in changes(x.dtype):
-            yield _gives(name, lambda x, change=change: _computed(answer, change(x)), limit)  # type: ignore[misc]
+            yield _gives(name, partial(_after, change, answer), limit)
+        yield CLIPPED
         if is_float(x.dtype):
             yield OTHER_ZERO
             yield _gives("the output is the input, unchanged", lambda x: x)
-            yield Fault("values passed through int32", _through_int32)
+            if dtypes.name_of(x.dtype) != "float16":  # which has no number beyond int32
+                yield Fault("values passed through int32", _through_int32)
             for name, rounding in _ROUNDINGS.items():
-                yield _gives(name, lambda x, rounding=rounding: rounding(x.astype(np.float64)))  # type: ignore[misc]
+                yield _gives(name, partial(_rounded, rounding))
+
+
+def _after(change: Change, answer: Answer, x: Array) -> Array:
+    return _computed(answer, change(x))
+
+
+def _rounded(rounding: Change, x: Array) -> Array:
+    return rounding(x.astype(np.float64 if x.itemsize == 8 else np.float32))
 
 
 def _computed(answer: Answer, x: Array) -> Array:

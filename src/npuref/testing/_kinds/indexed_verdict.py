@@ -10,7 +10,7 @@ import numpy as np
 from ..._base.dtypes import Array, bits, differs, is_float
 from ..._fast import blocks, take
 from .kind import Answer, Fault, Sample, Verdict, at
-from .value_faults import NAN_FAULTS, OTHER_ZERO, Change, changes, matches
+from .value_faults import CLIPPED, NAN_FAULTS, OTHER_ZERO, Change, changes, matches
 
 
 class IndexedVerdict(Verdict):
@@ -54,9 +54,12 @@ class IndexedVerdict(Verdict):
         params, indices = sample.answer.inputs
         for name, change, limit in changes(params.dtype):
             yield Fault(name, _changed_by(change), limit=limit)
+        yield CLIPPED
         if is_float(params.dtype):
             yield from (OTHER_ZERO, *NAN_FAULTS)
-        if params.size:
+        # A few tuples, or a few slices to choose from, fit many faults by chance.
+        wrong_tuples = np.unique(sample.sources[0][self.wrong_in(sample)][:4096], axis=0)
+        if params.size and len(wrong_tuples) >= 12:
             first, axes = indices[(0,) * (indices.ndim - 1)], params.shape[: indices.shape[-1]]
             yield _reads("every slice comes from the first tuple", lambda tuples: tuples * 0 + first)
             yield _reads("the coordinates of each tuple were reversed", lambda tuples: tuples[:, ::-1])

@@ -144,6 +144,8 @@ class Fault(NamedTuple):
 class Verdict(ABC):
     #: Heads the report's column that shows what an element was computed from.
     heading: str
+    #: Whether a fault may act on one stretch alone, as in a loop for the tail.
+    has_local_faults = False
 
     @abstractmethod
     def block_size(self, answer: Answer) -> int:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..._base import dtypes
-from ..._base.dtypes import Array, DType, bits, differs, is_float, is_nan, magnitude, name_of
+from ..._base.dtypes import Array, DType, bits, differs, is_float, is_nan, magnitude, name_of, order_keys
 from .kind import Fault, Sample
 
 Change = Callable[[Array], Array]
+
+_SATURATED = "saturation: values past some limit became that limit"
 
 
 def flushed(x: Array) -> Array:
@@ -31,27 +33,27 @@ def through(*steps: str) -> Change:
 
 
 def _saturated(x: Array) -> Array:
+    """As on the first Ascend chips, which also turn a NaN into 0."""
     infinite = magnitude(x) == dtypes.infinity_bits(x.dtype)
-    return np.where(is_nan(x), np.zeros(1, bits(x).dtype), bits(x) - infinite).view(x.dtype)
+    return np.asarray(bits(_nans_as_zero(x)) - infinite).view(x.dtype)
 
 
-def _clipped_to_32_bits(x: Array) -> Array:
-    narrow = np.iinfo(np.int32 if x.dtype.kind == "i" else np.uint32)
-    return np.asarray(x.clip(x.dtype.type(narrow.min), x.dtype.type(narrow.max)))
+def _nans_as_zero(x: Array) -> Array:
+    return np.where(is_nan(x), np.zeros(1, bits(x).dtype), bits(x)).view(x.dtype)
 
 
 def changes(dtype: DType) -> Iterator[tuple[str, Change, str]]:
-    """What may happen to a value of this dtype: the fault's name, the change, and the limit that allows it."""
+    """What may happen to a value of this dtype: its name, the change, and the limit that allows it."""
     narrowed = "64 bits were narrowed to 32"
     if is_float(dtype):
         yield "subnormals were flushed to zero", flushed, "subnormal"
-        yield "values saturated: infinities became the largest number, and NaNs 0", _saturated, "inf,nan"
+        yield _SATURATED, _saturated, "inf,nan"
+        yield "NaNs became 0", _nans_as_zero, "nan"
         if dtype.itemsize == 8:
             yield f"{narrowed}: values passed through float32", through("float32"), ""
     elif dtype.itemsize == 8:
         for name in ("int32", "uint32"):
             yield f"{narrowed}: the upper half is lost", through(name), ""
-        yield f"{narrowed}: values saturated", _clipped_to_32_bits, ""
         yield "values passed through float64", through("float64"), ""
     if dtype.kind in "iu" and dtype.itemsize >= 4:
         yield "values passed through float32", through("float32"), ""
@@ -83,6 +85,21 @@ def _quieted(sample: Sample) -> Array:
     return np.asarray(is_nan(expected) & (bits(actual) == bits(expected) | quiet))
 
 
+def _clipped(sample: Sample) -> Array:
+    """The limits are the lowest and the highest number that the kernel gave."""
+    (expected, _), (actual, _) = order_keys(sample.expected[0]), order_keys(sample.actual[0])
+    numbers, same = ~is_nan(sample.expected[0]) & ~is_nan(sample.actual[0]), ~differs(*sample.expected, *sample.actual, any_nan=True)
+    if not numbers.any() or not actual[numbers].min() < actual[numbers].max():
+        return same
+    clipped = np.minimum(np.maximum(expected, actual[numbers].min()), actual[numbers].max())
+    beyond = numbers & (clipped != expected) & (actual != 0)
+    is_infinite = is_float(sample.expected[0].dtype) and np.isinf(sample.expected[0][beyond]).any()
+    # With one element, or few values, any wrong element may happen to be the highest.
+    has_evidence = (np.count_nonzero(beyond) > 1 or is_infinite) and len(np.unique(actual[:256])) > 5
+    return np.where(beyond & has_evidence, clipped == actual, same)
+
+
+CLIPPED = Fault(_SATURATED, _clipped)
 OTHER_ZERO = Fault("only the sign of zero differs", _other_zero, True, "negative-zero")
 NAN_FAULTS = (
     Fault("signalling NaNs were quieted", _quieted, True, "signalling-nan"),
