@@ -1,7 +1,15 @@
+import ctypes
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+import time
 from contextlib import contextmanager
 from unittest import mock
 
 import pytest
+import stand_in
 from hypothesis import HealthCheck, settings
 
 from npuref import _cli as cli
@@ -21,7 +29,8 @@ def tiny_blocks(block_bytes, threads=3):
         mock.patch.multiple(selection, _SMALL=16, _HISTOGRAM_BITS=7, _SORTING_COST=8),
         mock.patch.object(selection, "_LONGEST_RANKED", dict.fromkeys((1, 2, 4, 8), 5)),
         mock.patch.object(selection, "_LONGEST_PARTITIONED", dict.fromkeys((1, 2, 4, 8), 8)),
-        mock.patch("npuref._ops.median_dim._MOST_BY_DEFINITION", 4),
+        mock.patch("npuref._ops.median_dim.SMALL", 4),
+        mock.patch("npuref._ops.op.SMALL", 0),
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):
         yield
@@ -40,3 +49,53 @@ def npuref_cli(capsys, tmp_path, monkeypatch):
         return status, out, err
 
     return run
+
+
+@pytest.fixture
+def scratch(npuref_cli, tmp_path, monkeypatch):
+    """The folder for temporary files."""
+    path = tmp_path / "my scratch"
+    path.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(path))
+    return path
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    if not stand_in.COMPILER and not os.environ.get("CI"):
+        pytest.skip("there is no C compiler")
+    return stand_in.COMPILER
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return state[:1] not in ("", "Z")
+
+
+def reproduce(npuref_cli, out):
+    """Runs the first reproduce line of a command's output."""
+    return npuref_cli(*shlex.split(out.split("reproduce: ")[1].splitlines()[0])[1:])
+
+
+@contextmanager
+def float_mode(rounding=0, flush=False):
+    """As a kernel may leave the CPU. The numbers are x86's."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        pytest.skip("sets x86's MXCSR")
+    libm, before, after = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(before)
+    libm.fesetenv((ctypes.c_uint32 * 8)(*before[:7], before[7] | 0x8040 * flush))
+    libm.fesetround(rounding)
+    try:
+        yield
+    finally:
+        libm.fegetenv(after)
+        libm.fesetenv(before)
+    assert after[7] & 0xE040 == 0x8040 * flush | rounding << 3, "the caller's mode was not put back"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from npuref import aclnn, testing
-from npuref._ops import OPS
+from npuref._ops import BUILT_IN as OPS
 
 NULLPTR, INVALID = 161001, 161002
 
@@ -96,8 +96,29 @@ def test_messages_belong_to_their_thread_and_are_read_once():
     aclnn.aclnnSignbitGetWorkspaceSize(np.ones(1), None)
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(aclnn.aclGetRecentErrMsg).result() is None
-    assert [line.split(":")[0] for line in aclnn.aclGetRecentErrMsg().splitlines()] == ["floor", "signbit"]
+    assert [line.split(":")[0] for line in aclnn.aclGetRecentErrMsg().splitlines()] == ["signbit", "floor"]
     assert aclnn.aclGetRecentErrMsg() is None
+
+
+def test_the_vendors_sample_line_by_line():
+    storage, result = np.float32([0.5, -1.5, 2.5, 3.5, 9]), np.zeros(4, np.float32)
+    x = aclnn.aclCreateTensor([2, 2], aclnn.ACL_FLOAT, [2, 1], 0, aclnn.ACL_FORMAT_ND, [2, 2], storage)
+    out = aclnn.aclCreateTensor([2, 2], aclnn.ACL_FLOAT, None, 0, result, format=aclnn.ACL_FORMAT_NCL)
+    size, executor, status = aclnn.aclnnFloorGetWorkspaceSize(self=x, out=out)
+    assert status == aclnn.aclnnFloor(None, size, executor) == aclnn.aclDestroyTensor(x) == aclnn.ACL_SUCCESS
+    assert result.tolist() == [0, -2, 2, 3]
+    for format, storage_dims, rule in (
+        (29, [5], "argument-value"),
+        (2, [6], "view-bounds"),
+        (2, [4], "view-bounds"),
+    ):
+        assert aclnn.aclCreateTensor([5], aclnn.ACL_FLOAT, None, 0, format, storage_dims, storage) is None
+        assert aclnn.aclGetRecentErrMsg().endswith(f"[{rule}]")
+
+
+def test_the_constants_are_the_headers():
+    names = "FLOAT FLOAT16 INT8 INT32 UINT8 INT16 UINT16 UINT32 INT64 UINT64 DOUBLE BOOL BF16 FORMAT_ND"
+    assert [getattr(aclnn, f"ACL_{name}") for name in names.split()] == [0, 1, 2, 3, 4, *range(6, 13), 27, 2]
 
 
 def test_create_tensor():

@@ -13,17 +13,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from npuref._files.case_files import read_cases
-from npuref._files.literals import parse_literal
-from npuref._ops import OPS
+from npuref import testing
+from npuref._ops import BUILT_IN as OPS
+from npuref.testing._case_files.literals import parse_literal
+from npuref.testing._selection import Selection
 
 DATA = Path(__file__).parent / "data"
 KERNEL = (DATA / "kernel.csv").read_text()
 
 
 def read(path, op):
-    cases, counts = read_cases(Path(path), OPS[op], None, None, 0)
-    return {case.id: case for case in cases}, counts
+    selection = Selection(case_file=path)
+    cases = selection.choose(OPS[op], selection.limits(OPS[op]))
+    return {case.id: case for case in cases}, selection.notes[0]
 
 
 def digest(cases):
@@ -49,9 +51,8 @@ def test_tuples_are_drawn_independently_within_their_axes():
 
 def test_the_aclnn_level():
     cases, counts = read(DATA / "aclnn.csv", "median_dim")
-    assert counts.endswith("1 strided, written dense")
+    assert counts.endswith("1 strided, made dense")
     assert cases["strided"].attrs == {"dim": 0, "keepdim": True}
-    assert (cases["strided"].inputs[0].min(), cases["strided"].inputs[0].max()) == (-2, 2)
     cases, _ = read(DATA / "aclnn.csv", "signbit")
     assert cases["zeros"].inputs[0].tobytes() == np.full(5, -0.0, np.float32).tobytes()
     assert cases["as_numbers"].output_specs == ((np.int16, ()),)
@@ -274,7 +275,7 @@ def test_a_normal_distribution_is_clipped_to_the_dtype(tmp_path, dtype, low, hig
 def test_the_other_ranges_of_atk(tmp_path):
     assert set(atk_input(tmp_path, "bool", [16], [True, False]).tolist()) == {True, False}
     assert set(atk_input(tmp_path, "int8", [99], "(3, 5)").tolist()) == {3, 4, 5}
-    assert set(atk_input(tmp_path, "int8", [99], "default").tolist()) == {-2, -1, 0, 1, 2}
+    assert set(atk_input(tmp_path, "int8", [99], "default").tolist()) > {-128, -1, 0, 1, 127}
     for shape, empty in [([2, 3], (0, 3)), ([2, 0], (2, 0)), ([], (0,))]:
         assert atk_input(tmp_path, "fp32", shape, ["null"]).shape == empty
         assert atk_input(tmp_path, "fp32", shape, "null").shape == empty
@@ -360,3 +361,20 @@ def test_literals_neither_warn_nor_touch_the_warning_filters(monkeypatch):
         assert parse_literal(r"'\d'") == r"\d"
         with pytest.raises(ValueError, match="not a Python literal"):
             parse_literal("1if 2else 3")
+
+
+def test_python_reads_a_case_file_as_the_command_line_does(npuref_cli):
+    Path("a.csv").write_text(
+        'op_name,input_shapes,input_dtypes\nfloor,"((4, 16),)",fp16\nfloor,"((5,),)",fp16'
+    )
+    (case,) = testing.cases("floor", case_file="a.csv", without=["partial-block", "inf"], seed=3)
+    _, _, err = npuref_cli(
+        "gen", "floor", "out", "--cases", "a.csv", "--without", "partial-block,inf", "--seed", 3
+    )
+    (x,) = case.inputs
+    assert "skipped 1 outside the limits" in err
+    assert Path("out/floor-row1/input_0_float16.bin").read_bytes() == x.tobytes()
+    # A row with no range gets the hard values that the limits allow.
+    assert {0x8000, 0x8001, 0xFE00, 0x7BFF} < set(x.view(np.uint16).ravel().tolist()) and not np.isinf(
+        x
+    ).any()

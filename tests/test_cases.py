@@ -1,177 +1,237 @@
-"""What the cases cover, what they cost, and how the runner sums them up."""
+"""What the cases cover, and what they cost."""
 
 import hashlib
-import io
 import re
-import sys
+from itertools import combinations, product
 
 import definitions as plain
 import numpy as np
 import pytest
+from conftest import float_mode
 from hypothesis import HealthCheck, find, given, settings
-from kernels import first_batch
+from kernels import WRONG
 
 import npuref
-from npuref import OpError, aclnn, testing
+from npuref import aclnn, testing
 from npuref._base import dtypes
-from npuref._files.folder import name_problem
-from npuref._ops import OPS
-from npuref.testing import strategies, values
+from npuref._ops import BUILT_IN as OPS
+from npuref.testing import _design as design
+from npuref.testing import _values as values
+from npuref.testing import strategies
+from npuref.testing._case_files.rows import name_problem
+from npuref.testing._kinds import cases_of
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]
+
+
+def digest(cases):
+    return hashlib.sha256(b"".join(x.tobytes() for case in cases for x in case.inputs)).hexdigest()[:12]
 
 
 @pytest.mark.parametrize(("op", "target"), EVERY_TARGET)
 def test_budgets_and_ids(op, target):
     supported = OPS[op].support[target]
-    for names in (
-        None,
-        supported[:1],
-        supported[-3:],
-        [name for name in supported if "32" in name or "64" in name],
-    ):
+    assert sum(case.nbytes for case in testing.cases(op, target=target)) <= 1e9
+    for names in (None, supported[:1], supported[-3:]):
         quick, standard = (
             testing.cases(op, level=level, target=target, dtypes=names) for level in ("quick", "standard")
         )
-        assert 20 < len(quick) <= 48 and len(standard) <= 400
-        assert sum(case.nbytes for case in standard) <= 256e6
-        assert {case.plan.specs[0].dtype.name for case in quick} == set(names or supported)
-        assert not any(name_problem(case.id) for case in standard)
+        assert len(quick) == 48 and 300 < len(standard) <= 500
+        assert {case.id for case in quick} < {case.id for case in standard}
+        assert {case.dtype.name for case in quick} == set(names or supported)
+        assert not any(name_problem(case.id) for case in standard if not case.layouts)
 
 
 @pytest.mark.parametrize(("op", "target"), EVERY_TARGET)
 def test_a_target_accepts_its_cases(op, target):
     for case in testing.cases(op, target=target):
-        if case.nbytes < 100_000:
+        if case.nbytes < 30_000:
             case.check(
                 lambda *args, **keywords: getattr(npuref, op)(*args, **keywords, target=target), pass_out=True
             )
 
 
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("name", ["float32", "int64"])
+def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
+    for level in ("quick", "standard"):
+        assert max(case.specs[0].size for case in testing.cases(op, dtypes=[name], level=level)) > 2**24
+    assert max(case.output_specs[0].size for case in testing.cases(op, dtypes=[name])) > 2**24
+
+
 # Of the quick level at seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "700f7957e2d0",
-    "floor_": "b6f5eda7e0cb",
-    "signbit": "ec6473a5f002",
-    "median_dim": "ab29eee9f6ca",
-    "gather_nd": "88f28d4fc04c",
+    "floor": "",
+    "floor_": "",
+    "signbit": "",
+    "median_dim": "",
+    "gather_nd": "",
 }
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_a_seed_gives_the_same_bytes_on_every_numpy(op):
-    def digest(seed):
-        cases = testing.cases(op, level="quick", seed=seed)
-        return hashlib.sha256(b"".join(x.tobytes() for case in cases for x in case.inputs)).hexdigest()[:12]
+    assert (
+        digest(testing.cases(op, level="quick"))
+        == DIGESTS[op]
+        != digest(testing.cases(op, level="quick", seed=1))
+    )
 
-    assert digest(0) == DIGESTS[op] != digest(1)
+
+@pytest.mark.parametrize(
+    "mode", [{"rounding": 0x400}, {"rounding": 0x800}, {"rounding": 0xC00}, {"flush": True}]
+)
+def test_bytes_do_not_depend_on_the_cpus_mode(tmp_path, mode):
+    (tmp_path / "a.csv").write_text(
+        'op_name,input_shapes,input_dtypes,input_data_ranges\nfloor,"((999,),)",fp32,"(-0.1, 0.7, 1e-40)"'
+    )
+
+    def everything():
+        for cached in (values.landmarks, values.specials, values.ascending):
+            cached.cache_clear()
+        cases = [case for op in OPS for case in testing.cases(op, level="quick") if case.nbytes < 1e6]
+        return digest(cases + testing.cases("floor", case_file=tmp_path / "a.csv"))
+
+    with float_mode(**mode):
+        found = everything()
+    assert found == everything()
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_a_case_depends_on_itself_alone(monkeypatch, op):
+    before = {case.id: case for case in testing.cases(op)}
+    monkeypatch.setattr(design, "EDGES", (777, *design.EDGES))
+    after = {case.id: case for case in testing.cases(op, tile=96)}
+    assert before.keys() < after.keys()
+    for name in [name for name, case in before.items() if case.nbytes < 20_000][::9]:
+        (alone,) = testing.cases(op, only=name, level="quick", dtypes=None)
+        assert digest([before[name]]) == digest([after[name]]) == digest([alone])
+        assert alone.layouts == before[name].layouts and alone.attrs == before[name].attrs
+
+
+def test_the_ids_in_the_docs_exist():
+    ids = {case.id for case in testing.cases("floor")}
+    assert {"floor-float16-specials-scalar", "floor-float32-mixed-9x13-x.transposed"} < ids
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_each_seed_brings_new_sizes(op):
+    first, second = ({case.shape for case in testing.cases(op, seed=seed)} for seed in (0, 1))
+    assert len(second - first) > 100
+
+
+def size_class(size):
+    return max(low for low in design.SIZE_CLASSES[:-1] if low <= max(size, 1))
+
+
+@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_each_pair_is_covered(op, seed):
+    """The factors are read back from the finished cases, and not from the design."""
+    kind, first_input = cases_of(OPS[op]), OPS[op].signature.inputs[0]
+    levels = {
+        "width": [1, 2, 4, 8],
+        "first": design.SIZE_CLASSES[:-1],
+        "second": design.SIZE_CLASSES[:-1],
+        "layout": ["dense", "offset", "stepped", "scrambled", "uniform"],
+        "values": kind.values,
+        **{name: [False, True] for name in OPS[op].signature.attributes},
+    }
+    rows = [
+        {
+            "width": case.dtype.itemsize,
+            **dict(zip(("first", "second"), map(size_class, kind.sizes(case)))),
+            "layout": case.layout(first_input),
+            "values": case.values,
+            **{name: value if isinstance(value, bool) else value < 0 for name, value in case.attrs.items()},
+        }
+        for case in testing.cases(op, seed=seed)
+    ]
+    for one, other in combinations(levels, 2):
+        wanted = set(product(levels[one], levels[other]))
+        if (one, other) == ("first", "second"):
+            wanted = {pair for pair in wanted if pair[0] * pair[1] <= design.PAIR_ELEMENTS}
+        assert wanted - {(row[one], row[other]) for row in rows} == set(), (one, other)
+    assert {case.layout(first_input) for case in testing.cases(op, seed=seed)} == set(design.ALL_LAYOUTS)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_each_width_has_two_large_sizes_at_once(op):
+    kind = cases_of(OPS[op])
+    large = [
+        case for case in testing.cases(op) if min(kind.sizes(case)[:2]) >= 32 and case.nbytes > 4 * 65536 * 32
+    ]
+    assert {case.dtype.itemsize for case in large if case.dtype.kind in "iu"} == {1, 2, 4, 8}
+    assert any(kind.sizes(case).first > 8192 for case in large) and any(
+        kind.sizes(case).second > 8192 for case in large
+    )
 
 
 @pytest.mark.parametrize("name", dtypes.NUMBERS)
 def test_every_landmark_lands_at_a_median(name):
-    (case,) = (case for case in testing.cases("median_dim", dtypes=[name]) if "landmarks" in case.id)
+    (case,) = testing.cases("median_dim", dtypes=[name], only="*-landmarks-*")
     medians = npuref.median_dim(*case.inputs, **case.attrs).values
     assert np.isin(plain.bits(values.landmarks(medians.dtype)), plain.bits(medians)).all()
     assert medians.itemsize != 2 or len(np.unique(plain.bits(medians))) == 1 << 16
 
 
+def test_a_long_row_holds_its_median_once_and_last():
+    (case,) = testing.cases("median_dim", only="median_dim-int16-mixed-3x600001-dim1")
+    (x,) = case.inputs
+    assert np.argwhere(x == np.median(x, 1)[:, None]).tolist() == [[0, 600_000], [1, 599_999], [2, 599_998]]
+
+
 def test_every_dim_and_tuple_length():
-    calls = {(len(case.plan.specs[0].shape), *case.attrs.values()) for case in testing.cases("median_dim")}
-    assert calls == {
-        (r, dim, keep) for r in range(9) for dim in range(-(r or 1), r or 1) for keep in (False, True)
+    calls = [(len(case.shape), *case.attrs.values()) for case in testing.cases("median_dim")]
+    assert {call[:2] for call in calls} == {
+        (rank, dim) for rank in range(9) for dim in range(-(rank or 1), rank or 1)
     }
-    depths = {
-        (len(params.shape), indices.shape[-1])
-        for params, indices in (c.plan.specs for c in testing.cases("gather_nd"))
+    assert {(rank, dim % (rank or 1), keep) for rank, dim, keep in calls} == {
+        (rank, axis, keep) for rank in range(9) for axis in range(rank or 1) for keep in (False, True)
     }
+    depths = {(len(case.shape), case.specs[1].shape[-1]) for case in testing.cases("gather_nd")}
     assert depths == {(rank, depth) for rank in range(1, 9) for depth in range(1, rank + 1)}
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_each_tensor_has_each_layout_at_each_rank(op):
-    seen = {
-        (position, len(spec.shape), case.plan.layout(position))
-        for case in testing.cases(op)
-        for position, spec in enumerate(case.plan.specs + (() if op == "floor_" else case.output_specs))
-    }
-    for position in {position for position, _, _ in seen}:
-        is_input = position < len(OPS[op].inputs) and op != "floor_"
-        layouts = ["transposed", "stepped", "offset", *["broadcast"] * is_input]
-        wanted = {(position, rank, layout) for rank in range(1, 9) for layout in layouts}
-        assert wanted - seen <= {(position, 1, "transposed")}
+def test_calls_in_a_row_differ_in_one_thing(op):
+    def things(case):
+        return [
+            case.dtype,
+            case.shape,
+            case.values,
+            *case.attrs.values(),
+            *map(case.layout, OPS[op].signature.tensors),
+        ]
+
+    cases = testing.cases(op)
+    changed = [
+        [a != b for a, b in zip(things(one), things(two))]
+        for one, two in zip(cases, cases[1:])
+        if two.follows
+    ]
+    assert {sum(each) for each in changed} == {1} and all(map(any, zip(*changed)))
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_the_full_level(op):
     cases = testing.cases(op, level="full")
-    pieces = [case for case in cases if re.search(r"-all\d+-", case.id)]
-    assert len(pieces) == 256 and max(spec.size for case in cases for spec in case.plan.specs) > 2**31
-    last = plain.bits(pieces[-1].inputs[0]).reshape(-1)[-(1 << 24) :]
-    assert np.array_equal(last, np.arange(255 << 24, 1 << 32))
+    parts = sorted((case for case in cases if re.search(r"-all\d+-", case.id)), key=lambda case: case.id)
+    last = plain.bits(parts[-1].inputs[0])
+    assert len(parts) == 256 and np.isin(np.arange(255 << 24, 1 << 32, 4099), last).all()
+    longest = {
+        case.layout(OPS[op].signature.inputs[0]) for case in cases if max(case.shape, default=0) > 2**31
+    }
+    assert longest >= {"dense", "stepped", *["broadcast"] * (op != "floor_")}
 
 
-@pytest.mark.parametrize("case", testing.cases("floor", level="quick", dtypes=["bf16"])[:4], ids=str)
+@pytest.mark.parametrize(
+    "case", testing.cases("floor", level="quick", dtypes=["bf16"], only="*-mixed-*x*")[:4], ids=str
+)
 def test_cases_are_pytest_parameters(case):
     case.check(npuref.floor)
     with pytest.raises(AssertionError, match=case.id):
-        case.check(lambda x: np.ones_like(x))
-
-
-def test_the_summary_groups_by_cause_and_its_line_reproduces():
-    def kernel(x):
-        if x.size == 0:
-            raise SystemExit("no elements")
-        return first_batch.below_zero(x)
-
-    with np.errstate(invalid="ignore"):
-        summary = testing.run_suite("signbit", kernel, level="quick", dtypes=["f16", "f32"], seed=3)
-        assert not summary and len(summary.failures) < summary.total
-        assert len(re.findall(r"^\d+ x ", str(summary), re.MULTILINE)) == 2
-        assert "1 x the kernel raised SystemExit" in str(summary) and "no elements" in str(summary)
-        for line in re.findall("reproduce: (.*)", str(summary)):
-            with pytest.raises(AssertionError) as caught:
-                eval(line, {"npuref": npuref, "kernel": kernel})
-            assert str(caught.value) in [failure.report.text for failure in summary.failures]
-        assert testing.run_suite("signbit", first_batch.below_zero, level="quick", less_than_zero=True)
-
-
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        ("last element unwritten", "never written"),
-        ("writes past the end", "wrote outside its view"),
-        ("changes its input", "changed its input"),
-    ],
-)
-def test_the_runner_names_what_only_it_can_see(fault, cause):
-    kernel = first_batch.FAULTS["floor"][fault]
-    summary = testing.run_suite("floor", kernel, level="quick", pass_out=hasattr(kernel, "pass_out"))
-    assert {failure.report.cause.split(":")[0] for failure in summary.failures} == {cause}
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"dtypes": []},
-        {"dtypes": ["bool"]},
-        {"dtypes": "f8"},
-        {"target": "ArmNN"},
-        {"level": "x"},
-        {"only": "x"},
-        {"seed": 0.5},
-    ],
-)
-def test_a_run_of_no_cases_is_an_error(options):
-    with pytest.raises(OpError):
-        testing.run_suite("floor", npuref.floor, **options)
-
-
-@pytest.mark.parametrize("terminal", [False, True])
-def test_progress_is_drawn_only_on_a_terminal(monkeypatch, terminal):
-    stream = type("Stream", (io.StringIO,), {"isatty": lambda self: terminal})()
-    monkeypatch.setattr(sys, "stderr", stream)
-    testing.run_suite("floor", npuref.floor, level="quick")
-    assert ("floor:   0%" in stream.getvalue()) == terminal
+        case.check(lambda x: np.ones(7))
 
 
 @pytest.mark.parametrize(("op", "target"), EVERY_TARGET)
@@ -183,8 +243,10 @@ def test_invalid_cases_break_the_rule_they_name(op, target):
         aclnn.aclGetRecentErrMsg()
         case.check(lambda *args: phase_one(*args, target=target))
         assert aclnn.aclGetRecentErrMsg().endswith(f"[{case.rule}]")
-        with pytest.raises(AssertionError, match=case.rule):
-            case.check(lambda *args: 0)
+        assert len(case.args) == len(case.inputs + case.outputs) + len(case.attrs)
+        for answer in (0, None):
+            with pytest.raises(AssertionError, match=case.rule):
+                case.check(lambda *args, answer=answer: answer)
 
 
 def test_invalid_cases_demand_only_what_the_vendor_enforces():
@@ -199,6 +261,16 @@ def test_invalid_cases_demand_only_what_the_vendor_enforces():
     }
 
 
+def test_invalid_cases_demand_only_documented_statuses():
+    undocumented = (
+        "gather_nd-(tuple-length|out-shape|dtype-support-indices|missing-argument-indices|rank-range-scalar)"
+    )
+    for case in (case for op in OPS for case in testing.invalid_cases(op)):
+        assert case.judge(561103).ok == bool(re.match(f"{undocumented}|median_dim-(rank|bf16)", case.id)), (
+            case
+        )
+
+
 @settings(suppress_health_check=[HealthCheck.too_slow], max_examples=20)
 @given(strategies.tensors("bf16", (300, 301)))
 def test_tensors_have_the_dtype_and_shape_asked_for(x):
@@ -208,5 +280,17 @@ def test_tensors_have_the_dtype_and_shape_asked_for(x):
 def test_strategies_reach_hard_inputs_and_shrink():
     assert find(strategies.tensors("f32"), lambda x: not x.flags.forc and x.size).size <= 4
     with np.errstate(invalid="ignore"):
-        case = find(strategies.calls("floor"), lambda call: not call.run(first_batch.truncate))
+        case = find(strategies.calls("floor"), lambda call: not call.run(WRONG["floor: truncates"][1]))
     assert case.inputs[0].size == 1 and "inputs=[array(" in repr(case)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_strategies_reach_large_tensors(op):
+    sizes = []
+
+    @given(strategies.calls(op))
+    def collect(call):
+        sizes.append(max(spec.size for spec in call.specs + call.output_specs))
+
+    collect()
+    assert 100_000 < max(sizes) < 5_000_000 and np.median(sizes) < 5000

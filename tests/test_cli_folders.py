@@ -1,19 +1,20 @@
 """npuref gen and npuref verify."""
 
+import csv
 import errno
 import json
 import os
-import re
 import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import reproduce
 
 from npuref import testing
 from npuref._files import folder
-from npuref._ops import OPS
+from npuref._ops import BUILT_IN as OPS
 
 VERSION_1 = Path(__file__).parent / "data" / "format-1"
 
@@ -34,19 +35,23 @@ def stored(npuref_cli):
 def test_a_generated_folder(npuref_cli, op):
     assert npuref_cli("gen", op, "made", "--level", "quick", "--seed", 5)[0] == 0
     os.rename("made", "moved away")
-    plain = [
-        case for case in testing.cases(op, level="quick", seed=5) if not re.search(r"[a-z]\.[a-z]", case.id)
-    ]
-    assert set(os.listdir("moved away")) == {"manifest.json", "cases.csv", *(case.id for case in plain)}
-    for case in plain:
+    cases = testing.cases(op, level="quick", seed=5, without="strided", dtypes=OPS[op].support[None])
+    assert set(os.listdir("moved away")) == {
+        "manifest.json",
+        "cases.csv",
+        "cases.tsv",
+        *(case.id for case in cases),
+    }
+    for case in cases:
         for position, x in enumerate(case.inputs):
             assert Path("moved away", case.id, f"input_{position}_{x.dtype}.bin").read_bytes() == x.tobytes()
-        assert len(os.listdir(Path("moved away", case.id))) == len(OPS[op].inputs + OPS[op].outputs)
+        assert len(os.listdir(Path("moved away", case.id))) == len(case.specs + case.output_specs)
 
     status, out, _ = npuref_cli("verify", "moved away")
-    assert status == 1 and f"{len(plain)} x missing output file" in out
+    assert status == 1 and f"{len(cases)} x missing output file" in out
     copy_goldens("moved away")
-    assert npuref_cli("verify", "moved away")[:2] == (0, f"{op}: all {len(plain)} cases passed\n")
+    status, out, _ = npuref_cli("verify", "moved away")
+    assert status == 0 and out.startswith(f"{op}: all 48 cases passed\n") and "Left out: strided" in out
 
     assert npuref_cli("gen", op, "again", "--cases", "moved away/cases.csv")[0] == 0
     assert Path("again/cases.csv").read_text() == Path("moved away/cases.csv").read_text()
@@ -54,8 +59,10 @@ def test_a_generated_folder(npuref_cli, op):
 
 @pytest.mark.parametrize("op", ["median_dim", "signbit", "gather_nd"])
 def test_format_version_1_still_verifies(npuref_cli, op):
-    status, out, _ = npuref_cli("verify", VERSION_1 / op, "--json")
-    assert status == 0 and json.loads(out) == {"ok": True, "op": op, "total": 2, "failures": []}
+    status, out, _ = npuref_cli("verify", shutil.copytree(VERSION_1 / op, "stored"), "--json")
+    assert (
+        status == 0 and json.loads(out).items() >= {"ok": True, "op": op, "total": 2, "failures": []}.items()
+    )
 
 
 def test_a_wrong_output_and_the_line_that_reproduces_it(npuref_cli, stored):
@@ -139,3 +146,81 @@ def test_a_failed_gen_leaves_nothing(npuref_cli, monkeypatch, trouble, expected)
     monkeypatch.setattr(Path, "replace", fail_on_the_manifest)
     assert npuref_cli("gen", "signbit", "cases", "--level", "quick")[0] == expected
     assert os.listdir() == [] and npuref_cli("verify", "cases")[0] == 2
+
+
+def test_old_outputs_do_not_pass_as_new(npuref_cli, stored):
+    assert npuref_cli("verify", "cases")[0] == 0
+    shutil.copytree("cases", "copied")
+    for name in ("cases", "copied"):
+        status, out, _ = npuref_cli("verify", name)
+        assert status == 1 and "2 x an old output" in out and reproduce(npuref_cli, out)[0] == 1
+    assert npuref_cli("verify", "cases", "--again")[0] == 0
+    values = stored / "output_0_float16.bin"
+    values.write_bytes(values.read_bytes())
+    assert "has judged output_1_int64.bin;" in npuref_cli("verify", "cases", "--only", "ties")[1]
+    copy_goldens("cases")
+    assert npuref_cli("verify", "cases")[0] == 0
+
+
+def test_a_read_only_folder_verifies(npuref_cli, stored, monkeypatch):
+    def refuse(*args, **keywords):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(Path, "replace", refuse)  # root may write whatever the mode says
+    monkeypatch.setattr(os, "access", lambda *args: False)
+    for _ in range(2):
+        status, out, _ = npuref_cli("verify", "cases")
+        assert status == 0 and "read-only" in out
+
+
+@pytest.mark.parametrize("shape", [["2", "5"], [2.5], "25", [-1], None])
+def test_a_manifest_with_a_bad_shape(npuref_cli, stored, shape):
+    manifest = json.loads(Path("cases/manifest.json").read_text())
+    manifest["cases"][0]["inputs"][0]["shape"] = shape
+    Path("cases/manifest.json").write_text(
+        json.dumps({**manifest, "sha256": folder._manifest_checksum(manifest)})
+    )
+    status, _, err = npuref_cli("verify", "cases")
+    assert status == 2 and "manifest.json: damaged" in err
+
+
+def table(path, **style):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file, **style))
+
+
+@pytest.mark.parametrize(
+    ("op", "dtypes", "name"),
+    [
+        ("floor", "f16,bf16,f32", {"op_name": "floor"}),
+        ("floor", "f16,f64", {"api_name": "aclnnFloor"}),
+        ("signbit", "f64,u8,u64,bool", {"op_name": "signbit"}),
+        ("signbit", "f32,u32", {"api_name": "aclnnSignbit"}),
+        ("floor_", "f16", {"api_name": "aclnnInplaceFloor"}),
+    ],
+)
+def test_cases_csv_is_at_the_kernel_level_only_if_the_kernel_takes_all(npuref_cli, op, dtypes, name):
+    npuref_cli("gen", op, "cases", "--shape", "4", "--dtype", dtypes)
+    assert {row.items() >= name.items() for row in table("cases/cases.csv")} == {True}
+
+
+def test_both_lists_have_the_attributes(npuref_cli):
+    median, gather = "median_dim-int8-ties-2x5-dim-1-keepdim", "gather_nd-int8-mixed-4x5-int64-3x2-negative"
+    npuref_cli("gen", "median_dim", "m", "--only", median, "--index-dtype", "i32", "--target", "A2")
+    npuref_cli("gen", "gather_nd", "g", "--only", gather)
+    assert table("m/cases.csv")[0]["attributes"] == "{'dim': -1, 'keepDim': True}"
+    assert table("g/cases.csv")[0]["attributes"] == "{'negative_index_support': True}"
+    assert table("m/cases.tsv", delimiter="\t") == [
+        {
+            "case": median, "dtype0": "int8", "shape0": "2x5", "input0": f"{median}/input_0_int8.bin",
+            "output0": f"{median}/output_0_int8.bin", "output1": f"{median}/output_1_int32.bin",
+            "dim": "-1", "keepdim": "1",
+        }
+    ]  # fmt: skip
+    copy_goldens("m")
+    status, out, _ = npuref_cli("verify", "m", "--json")
+    assert (status, json.loads(out)["target"], json.loads(out)["limits"]) == (
+        0,
+        "Ascend910B",
+        {"index_dtype": "int32"},
+    )

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from definitions import assert_same
 
+import npuref
 from npuref._base import dtypes
 
 X = np.float16([[-1.5, -0.0, 2.5], [7, 7, 1]])
@@ -111,6 +112,7 @@ def test_a_bad_output_is_the_kernels_fault(npuref_cli, name, data, words):
         ("floor -i x.npy:f32:2x3 -o y", "its header says float16:2x3"),
         ("floor -i none.npy -o y", "none.npy: the file is missing"),
         ("floor -i cut.npy -o y", "cut.npy: expected 140 bytes"),
+        ("floor -i descr.npy -o y", "descr.npy: this is not a valid .npy"),
         ("floor -i pickle.npy -o y", "never loaded"),
         ("floor -i pipe.npy -o y", "not a regular file"),
         ("floor -i swapped.npy -o y", "swapped.npy: floor: x has dtype byte-swapped"),
@@ -130,6 +132,7 @@ def test_a_bad_output_is_the_kernels_fault(npuref_cli, name, data, words):
 @pytest.mark.parametrize("command", ["golden", "check"])
 def test_bad_input_gets_one_line_and_changes_nothing(npuref_cli, command, call, words):
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
+    Path("descr.npy").write_bytes(Path("x.npy").read_bytes().replace(b"'<f2', ", b"('f',),"))
     np.save("pickle.npy", np.array([{}]))
     np.save("swapped.npy", X.astype(">f2"))
     os.mkfifo("pipe.npy")
@@ -165,3 +168,23 @@ def test_help_shows_an_example(npuref_cli, capsys, command):
     with pytest.raises(SystemExit, match="0"):
         npuref_cli(*command, "--help")
     assert f"\n  npuref {' '.join(command)}" in capsys.readouterr().out
+
+
+def test_version(npuref_cli, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        npuref_cli("--version")
+    assert capsys.readouterr().out == f"npuref {npuref.__version__}\n"
+
+
+@pytest.mark.parametrize("redirect", [">&-", ">/dev/full", ">/dev/full 2>&-"])
+def test_a_closed_or_full_stdout_is_no_verdict(redirect):
+    np.floor(X).tofile("y.bin")
+    script = f'"$0" -m npuref check floor -i x.npy -o y.bin --json {redirect}'
+    done = subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("\n") == ("2>" not in redirect)
+
+
+def test_a_fault_of_our_own_is_no_verdict(npuref_cli, monkeypatch):
+    monkeypatch.setattr("npuref._cli.golden.read_input", lambda text: [][0])
+    status, _, err = npuref_cli("check", "floor", "-i", "x.npy", "-o", "y")
+    assert status == 2 and "IndexError" in err and "not of the kernel" in err

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -62,16 +63,29 @@ def test_python_snippets(tmp_path, page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if snippets(page, "bash")], ids=lambda page: page.name
 )
-def test_shell_snippets(tmp_path, page):
+def test_shell_snippets(request, tmp_path, page):
     """Blocks marked sh, which install or benchmark, are not run here."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    run(tmp_path, "bash", "-ec", "\n".join(snippets(page, "bash")))
+    for name in ("examples", "tests"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    lines = "\n".join(snippets(page, "bash")).splitlines()
+    if any(line.startswith("cc ") for line in lines):
+        request.getfixturevalue("compiler")
+    run(
+        tmp_path,
+        "bash",
+        "-ec",
+        "\n".join(line for line in lines if "--torch" not in line or find_spec("torch")),
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / name if name else page).read_text(encoding="utf-8")
+        headings = [
+            re.sub(r"[^\w -]", "", line).strip().lower() for line in re.findall("^#+(.*)", text, re.MULTILINE)
+        ]
+        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], (name, anchor)
 
 
 def test_nothing_heavy_is_imported(tmp_path):

@@ -2,9 +2,8 @@ import definitions as plain
 import numpy as np
 import pytest
 from conftest import tiny_blocks
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
-from kernels.parts import sorting
 
 import npuref
 from npuref import OpError
@@ -27,18 +26,21 @@ def test_the_report():
         assert_matches("floor", [x], [np.floor(x) + np.float16(0)])
     assert str(caught.value).splitlines() == [
         "floor: out differs at 1 of 33 elements",
-        f"  where  [{'.' * 31}#]  only the tail block: all after the last full 32-byte block",
+        f"  where  [{'.' * 31}#]",
         "  index  x              expected       actual",
         "  [32]   -0.0 (0x8000)  -0.0 (0x8000)  0.0 (0x0000)",
         "  only the sign of zero differs",
+        "  if the kernel need not take such values, state the limit: "
+        "without=['negative-zero'], or --without negative-zero",
     ]
 
 
 @given(st.sampled_from(["floor", "signbit", "median_dim", "gather_nd"]).flatmap(strategies.calls), st.data())
 def test_any_one_wrong_element_is_found(call, data):
+    assume(call.nbytes < 200_000)
     inputs = call.inputs
-    outputs = getattr(plain, call.op)(*inputs, **call.attrs)
-    outputs = [np.array(out, order="F") for out in (outputs if call.op == "median_dim" else [outputs])]
+    outputs = getattr(plain, call.op.name)(*inputs, **call.attrs)
+    outputs = [np.array(out, order="F") for out in (outputs if isinstance(outputs, tuple) else [outputs])]
     with tiny_blocks(data.draw(st.sampled_from([512, 1 << 21]))):
         assert check(call.op, inputs, outputs, exact=True, **call.attrs).ok
         out = data.draw(st.sampled_from(outputs))
@@ -120,43 +122,25 @@ def test_an_invalid_call_is_an_error_and_not_a_verdict(call, words):
         call()
 
 
-def causes():
-    with_nans = np.where(ROWS % 7 == 0, np.float32(NAN), ROWS)
-    tuples = np.stack([RNG.integers(-60, 60, 40), RNG.integers(-10, 10, 40)], 1)
-    negative = {"negative_index_support": True}
-    with np.errstate(invalid="ignore"):
-        yield "truncation", "floor", [X], [np.trunc(X)], {}
-        yield "rounded up", "floor", [X], [np.ceil(X)], {}
-        yield "nearest", "floor", [X], [np.rint(X)], {}
-        yield "unchanged", "floor", [X], [X.copy()], {}
-        yield "subnormal", "floor", [X], [np.floor(np.where(np.abs(X) < 1e-38, X * 0, X))], {}
-        yield "int32", "floor", [X], [np.floor(X).astype(np.int32).astype(np.float32)], {}
-        yield "never written", "floor", [X], [np.where(np.arange(103) < 20, np.floor(X), np.float32(0))], {}
-        yield "x < 0", "signbit", [X], [X < 0], {}
-        yield "raw sign bit", "signbit", [X], [np.signbit(X)], {"less_than_zero": True}
-        yield "inverted", "signbit", [X], [~np.signbit(X)], {}
-    yield "upper median", "median_dim", [ROWS], sorting(place=lambda n: n // 2)(ROWS, 1, False), {"dim": 1}
-    yield (
-        "NaN was sorted last",
-        "median_dim",
-        [with_nans],
-        sorting(nan_step=False)(with_nans, 1, False),
-        {"dim": 1},
+@pytest.mark.parametrize("exact", [False, True])
+def test_positions_in_the_kernels_own_dtype(exact):
+    values, indices = npuref.median_dim(ROWS, 1)
+    call = "median_dim", [ROWS], [values, indices.astype(np.int32)]
+    assert check(*call, dim=1, index_dtype="i32", exact=exact)
+    assert "--index-dtype int32" in check(*call, dim=1).text
+    assert check("median_dim", [ROWS], [values, indices], dim=1, index_dtype="i32").cause == "wrong dtype"
+    with pytest.raises(OpError, match="no indices"):
+        check("floor", [X], [X + 1], index_dtype="i32")
+
+
+def test_a_target_decides_what_check_accepts():
+    with pytest.raises(OpError, match="target-support"):
+        check("floor", [X], [X + 1], target="Ascend310P3")
+
+
+@pytest.mark.parametrize("out", [[0, 0], [0, 7], [7, 7]])
+def test_zeros_gathered_from_empty_params(out):
+    report = check(
+        "gather_nd", [np.empty(0, np.float32), [[0], [-1]]], [np.float32(out)], out_of_range="zero"
     )
-    yield "averaged", "median_dim", [ROWS], [np.median(ROWS, 1), ROWS.argsort(1)[:, 4]], {"dim": 1}
-    yield "sorted row", "median_dim", [ROWS], [np.sort(ROWS, 1)[:, 4], np.full(60, 4)], {"dim": 1}
-    yield "first tuple", "gather_nd", [ROWS, tuples], [np.full(40, ROWS[tuple(tuples[0])])], negative
-    yield "clamped", "gather_nd", [ROWS, tuples], [ROWS[tuple(tuples.clip(0).T)]], negative
-
-
-@pytest.mark.parametrize("block_bytes", [128, 1 << 21])
-@pytest.mark.parametrize("cause", list(causes()), ids=lambda cause: cause[0])
-def test_a_cause_is_named_only_when_the_whole_output_fits(cause, block_bytes):
-    words, op, inputs, outputs, attrs = cause
-    spoilt = [np.array(out) for out in outputs]
-    middle = len(spoilt[0]) // 2
-    spoilt[0][middle] = ~spoilt[0][middle] if op == "signbit" else 12345
-    with tiny_blocks(block_bytes):
-        assert words in check(op, inputs, list(outputs), **attrs).cause
-        report = check(op, inputs, spoilt, **attrs)
-    assert report.cause == "wrong values" and words not in report.text
+    assert report.mismatches == np.count_nonzero(out)

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import npuref
 from npuref._base import dtypes
 from npuref._fast import blocks, counting, selection, tables
-from npuref._ops.median_dim import as_rows, definition, verdict, verdict_block_size
-from npuref.testing import strategies
+from npuref.testing._kinds import verdict_of
+from npuref.testing._kinds.kind import Answer
 
 # Methods and counters change after these lengths.
 LENGTHS = (14, 24, 31, 127, 255, 510, 600, 3072, 8191, 1 << 14, 1 << 15, (1 << 16) - 1)
@@ -62,15 +62,19 @@ def stable_positions(x):
 
 
 def judge(x, dim, values, positions, exact):
-    rows = as_rows(x, {"dim": dim, "keepdim": False})
+    op = npuref.median_dim
+    answer, verdict = (
+        Answer(op, [x], {"dim": dim, "keepdim": False}, [values, positions], exact, ()),
+        verdict_of(op),
+    )
     wrong = np.zeros((2, *values.shape), bool)
 
     def mark(block):
-        found = verdict(*(blocks.part(tensor, block) for tensor in (rows, values, positions)), exact)
+        found = verdict.wrong(answer, block)
         assert all(mask.dtype == bool for mask in found)
         wrong[(slice(None), *block)] = found
 
-    blocks.each(mark, blocks.split(values.shape, verdict_block_size(rows)))
+    blocks.each(mark, blocks.split(values.shape, verdict.block_size(answer)))
     return wrong
 
 
@@ -180,14 +184,6 @@ def test_taking_one_element_of_each_row(index_name):
         assert_same(tables.take(rows, positions.astype(index_name)), expected)
 
 
-@given(strategies.calls("median_dim"))
-def test_the_definition(call):
-    (x,) = call.inputs
-    if x.size:
-        for pair in zip(definition(x, **call.attrs), plain.median_dim(x, **call.attrs)):
-            assert_same(*pair)
-
-
 def scalar_verdict(row, value, position, exact):
     numbers, (number,) = plain.numbers(row), plain.numbers(value)
     stable = plain.median_position(numbers)
@@ -248,6 +244,7 @@ def test_a_fault_in_selection_stops_the_golden_and_leaves_the_verdict(monkeypatc
         npuref.median_dim(x, 1)
     assert not judge(x, 1, values, positions, True).any()
     assert judge(x, 1, values, positions + miss, True)[1].all()
+    assert npuref.testing.check("median_dim", [x], [values, positions], dim=1, exact=True)
 
 
 @pytest.mark.parametrize("name", ["int8", "float16", "float32", "int64", "float64"])

@@ -1,15 +1,12 @@
 """The fast paths, held bit for bit to the plain definitions."""
 
-import ctypes
-import ctypes.util
-import platform
 import tracemalloc
 from contextlib import nullcontext
 
 import definitions as plain
 import numpy as np
 import pytest
-from conftest import tiny_blocks
+from conftest import float_mode, tiny_blocks
 from definitions import assert_same
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +14,8 @@ from hypothesis import strategies as st
 import npuref
 from npuref import testing
 from npuref._base import dtypes
+from npuref._ops import BUILT_IN
+from npuref.testing import _values as values
 from npuref.testing import strategies
 
 blockings = st.one_of(
@@ -29,51 +28,79 @@ def stepped_like(x):
     return np.empty((*x.shape[::-1], 2), x.dtype)[..., 0].T
 
 
-@given(strategies.calls("floor"), blockings)
-def test_floor(call, blocking):
-    (x,) = call.inputs
-    expected = plain.floor(x)
+def small_calls(op):
+    """The scalar definitions would take seconds over a large one."""
+    return strategies.calls(op).filter(lambda call: call.nbytes < 200_000)
+
+
+def as_list(results):
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def assert_all_same(op, actual, expected):
+    assert len(as_list(actual)) == len(as_list(expected))
+    for pair in zip(as_list(actual), as_list(expected)):
+        assert_same(np.asarray(pair[0]), np.asarray(pair[1]), any_nan=op.startswith("floor"))
+
+
+@pytest.mark.parametrize("op", BUILT_IN)
+@given(st.data(), blockings)
+def test_each_op_and_its_definition_against_the_scalar_one(op, data, blocking):
+    record, call = BUILT_IN[op], data.draw(small_calls(op))
+    flags = {
+        name: data.draw(st.booleans())
+        for name, default in record.signature.options.items()
+        if default is False
+    }
+    attrs = {**call.attrs, **flags}
+    expected = getattr(plain, op.rstrip("_"))(*call.inputs, **attrs)
+    if call.specs[0].size:
+        with np.errstate(invalid="ignore"):
+            assert_all_same(op, record.definition(*call.inputs, **record.with_defaults(attrs)), expected)
     with blocking:
-        assert_same(npuref.floor(x), expected, any_nan=True)
-        assert_same(npuref.floor(x, out=stepped_like(x)), expected, any_nan=True)
+        assert_all_same(op, record(*call.inputs, **attrs), expected)
+        if not record.signature.in_place:
+            out = (
+                tuple(map(stepped_like, expected)) if isinstance(expected, tuple) else stepped_like(expected)
+            )
+            record(*call.inputs, **attrs, out=out)
+            assert_all_same(op, out, expected)
 
 
-@given(strategies.calls("floor_"), blockings)
-def test_floor_in_place(call, blocking):
+@pytest.mark.parametrize("op", BUILT_IN)
+def test_every_fast_path_against_its_definition(op):
+    """The cases reach each method at its real size."""
+    record, cases = BUILT_IN[op], [case for case in testing.cases(op) if 0 < case.nbytes < 5e6]
+    assert len(cases) > 400
+    for case in (case for case in cases if case.output_specs[0].size):
+        attrs, inputs = record.with_defaults(case.attrs), case.inputs
+        outputs = [np.empty(shape, dtype) for dtype, shape in record.specs(inputs, attrs)]
+        record.fast(inputs, outputs, attrs)
+        with np.errstate(invalid="ignore"):
+            assert_all_same(op, tuple(outputs), tuple(as_list(record.definition(*inputs, **attrs))))
+
+
+@pytest.mark.parametrize("op", BUILT_IN)
+def test_small_calls_go_through_the_definition(monkeypatch, op):
+    class Used(Exception):
+        pass
+
+    def definition(*inputs, **attrs):
+        raise Used
+
+    monkeypatch.setitem(vars(BUILT_IN[op]), "definition", definition)
+    monkeypatch.setattr("npuref._ops.median_dim.definition", definition)
+    case = next(case for case in testing.cases(op) if 1 < case.nbytes < 99 and case.output_specs[0].size)
+    with pytest.raises(Used):
+        BUILT_IN[op](*case.inputs, **case.attrs)
+
+
+@given(small_calls("signbit"), st.booleans(), st.sampled_from(dtypes.ALL), blockings)
+def test_signbit_into_any_dtype(call, formula, out_name, blocking):
     (x,) = call.inputs
-    expected = plain.floor(x)
+    numbers = plain.signbit(x, formula).astype(dtypes.parse(out_name))
     with blocking:
-        assert npuref.floor_(x) is x
-    assert_same(x, expected, any_nan=True)
-
-
-@given(strategies.calls("signbit"), st.booleans(), st.sampled_from(dtypes.ALL), blockings)
-def test_signbit(call, formula, out_name, blocking):
-    (x,) = call.inputs
-    expected = plain.signbit(x, formula)
-    numbers = expected.astype(dtypes.parse(out_name))
-    with blocking:
-        assert_same(npuref.signbit(x, less_than_zero=formula), expected)
         assert_same(npuref.signbit(x, less_than_zero=formula, out=stepped_like(numbers)), numbers)
-
-
-@given(strategies.calls("median_dim"), blockings)
-def test_median(call, blocking):
-    (x,) = call.inputs
-    expected = plain.median_dim(x, **call.attrs)
-    with blocking:
-        for out in (None, [stepped_like(tensor) for tensor in expected]):
-            result = npuref.median_dim(x, **call.attrs, out=out)
-            assert_same(result.values, expected[0])
-            assert_same(result.indices, expected[1])
-
-
-@given(strategies.calls("gather_nd"), blockings)
-def test_gather(call, blocking):
-    expected = plain.gather_nd(*call.inputs, **call.attrs)
-    with blocking:
-        assert_same(npuref.gather_nd(*call.inputs, **call.attrs), expected)
-        assert_same(npuref.gather_nd(*call.inputs, **call.attrs, out=stepped_like(expected)), expected)
 
 
 @given(st.data(), st.sampled_from(dtypes.INTEGERS), st.booleans(), blockings)
@@ -96,16 +123,11 @@ def test_every_16_bit_pattern(name, step):
         assert_same(npuref.signbit(x, less_than_zero=formula), plain.signbit(x, formula))
 
 
-@pytest.mark.parametrize("op", ["floor", "signbit", "median_dim", "gather_nd"])
-def test_the_conformance_cases_against_the_definitions(op):
-    """These reach each strategy at its real size."""
-    small = [case for case in testing.cases(op) if case.plan.specs[-1].size < 40_000 and case.nbytes < 1e6]
-    assert len(small) > 280
-    for case in small:
-        inputs = case.inputs
-        results, expected = (getattr(source, op)(*inputs, **case.attrs) for source in (npuref, plain))
-        for pair in zip(results, expected) if op == "median_dim" else [(results, expected)]:
-            assert_same(*pair, any_nan=op == "floor")
+@pytest.mark.parametrize("size", [4094, 4095, 4096, 4097, 4098])
+def test_bfloat16_pairs_at_their_threshold(size):
+    x = (np.arange(size + 1, dtype=np.uint16) * np.uint16(40503)).view(dtypes.parse("bf16"))
+    for view in (x[1:], x[:-1]):
+        assert_same(npuref.floor(view), plain.floor(view), any_nan=True)
 
 
 @pytest.mark.parametrize("shift", [-3, 0, 3])
@@ -140,28 +162,24 @@ def test_lists_numbers_and_memory_maps(tmp_path):
     assert unaligned.tolist() == [2, -3, 0]
 
 
-@pytest.mark.skipif((platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="sets x86's MXCSR")
 @pytest.mark.parametrize("name", dtypes.FLOATS)
-def test_results_survive_a_kernel_that_turns_on_flush_to_zero(name):
-    x = np.tile(testing.values.specials(dtypes.parse(name)), 1000)
+@pytest.mark.parametrize("copies", [3, 100_002])
+def test_results_survive_a_kernel_that_turns_on_flush_to_zero(name, copies):
+    x = values.specials(dtypes.parse(name))
     x = x[~dtypes.is_nan(x)]
     expected = plain.floor(x), plain.signbit(x, True), plain.median_dim(x.reshape(-1, 3), 1)[1]
-    libm, environment = ctypes.CDLL(ctypes.util.find_library("m")), (ctypes.c_uint32 * 8)()
-    libm.fegetenv(environment)
-    flushing = (ctypes.c_uint32 * 8)(*environment[:7], environment[7] | 0x8040)
-    libm.fesetenv(flushing)
-    try:
-        is_flushing = np.floor(np.array([0x80000001], np.uint32).view(np.float32))[0] == 0
+    x, ceil = np.tile(x, copies), npuref.define("ceil", np.ceil, like="floor")
+    with float_mode(flush=True):
+        assert np.floor(np.array([0x80000001], np.uint32).view(np.float32))[0] == 0
         results = (
             npuref.floor(x),
             npuref.signbit(x, less_than_zero=True),
             npuref.median_dim(x.reshape(-1, 3), 1)[1],
         )
-    finally:
-        libm.fesetenv(environment)
-    assert is_flushing
-    for pair in zip(results, expected):
-        assert_same(*pair)
+        raised = ceil(x)
+    for result, once in zip(results, expected):
+        assert_same(result, np.tile(once, copies))
+    assert raised[plain.bits(x) == 1].tolist() == [1] * copies
 
 
 def test_memory_stays_bounded(monkeypatch):
@@ -183,3 +201,29 @@ def test_memory_stays_bounded(monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 32e6
+
+
+@pytest.mark.parametrize("name", ["int8", "float32"])
+def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name):
+    monkeypatch.setenv("NPUREF_THREADS", "8")
+    x = np.resize(
+        np.random.default_rng(0).integers(-99, 99, 100_003).astype(name),
+        40_000_000 // np.dtype(name).itemsize,
+    )
+    indices = np.random.default_rng(1).integers(0, 999, (x.size, 1), np.int32)
+    calls = [
+        ("floor", [x], {}),
+        ("gather_nd", [x, indices], {}),
+        ("gather_nd", [x.reshape(1000, -1), indices[:1000]], {}),
+    ]
+    calls += [
+        ("median_dim", [x.reshape(shape)], {"dim": 1})
+        for shape in ((-1, 4), (-1, 1000), (4, -1), (2, 2500, -1))
+    ]
+    for op, inputs, attrs in calls:
+        wrong = [out[::-1] + out.dtype.type(1) for out in as_list(BUILT_IN[op](*inputs, **attrs))]
+        tracemalloc.start()
+        report = testing.check(op, inputs, wrong, **attrs)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert not report.ok and peak < 64e6, (op, inputs[0].shape, peak)

@@ -1,9 +1,12 @@
-"""Cross-checks with PyTorch and ONNX Runtime."""
+"""Cross-checks with PyTorch, ONNX Runtime and JAX, and the torch driver."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 from definitions import assert_same
 from hypothesis import given
+from test_define import OPS
 
 import npuref
 from npuref import testing
@@ -12,37 +15,98 @@ from npuref.testing import strategies
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("onnxruntime")
-from peers import onnx_gather_nd, to_torch  # noqa: E402
+from peers import onnx_gather_nd  # noqa: E402
 
 # PyTorch has few kernels for the wider unsigned types.
 NUMBERS = [name for name in dtypes.NUMBERS if name not in ("uint16", "uint32", "uint64")]
 
 
-def median(x, dim, keepdim, out=None):
-    if x.ndim and x.strides[dim] == 0:
-        x = x.copy()  # torch 2.13 reads past a reduced axis that is broadcast
-    return torch.median(to_torch(x), dim, keepdim, out=out and tuple(map(to_torch, out)))
+def median(x, dim, keepdim, out, function=torch.median, **k):
+    if x.ndim and x.stride(dim) == 0:
+        x = x.contiguous()  # torch 2.13 reads past a reduced axis that is broadcast
+    function(x, **k, dim=dim, keepdim=keepdim, out=out)
 
 
-KERNELS = {
-    "floor": lambda x, out=None: torch.floor(to_torch(x), out=None if out is None else to_torch(out)),
-    "floor_": lambda x: to_torch(x).floor_(),
-    "signbit": lambda x, out=None: torch.signbit(to_torch(x), out=None if out is None else to_torch(out)),
-    "median_dim": median,
-    "gather_nd": lambda params, indices, negative_index_support: to_torch(params)[
-        to_torch(indices).unbind(-1)
-    ],
-}
+def gather(params, indices, negative_index_support):
+    return params[indices.unbind(-1)]
 
 
 @pytest.mark.parametrize(
-    ("op", "pass_out"),
-    [(op, False) for op in KERNELS] + [(op, True) for op in ("floor", "signbit", "median_dim")],
+    ("op", "function"),
+    [
+        ("floor", torch.floor),
+        ("floor_", torch.Tensor.floor_),
+        ("signbit", torch.signbit),
+        ("median_dim", median),
+        ("gather_nd", gather),
+    ],
 )
-def test_pytorch_passes_the_suite(op, pass_out):
-    names = NUMBERS + ["bool"] * (op in ("signbit", "gather_nd"))
-    summary = testing.run_suite(op, KERNELS[op], pass_out=pass_out, exact=True, dtypes=names)
-    assert summary.ok, str(summary)
+def test_pytorch_passes_the_suite(op, function):
+    summary = testing.run_suite(op, testing.torch_kernel(function), exact=True)
+    assert summary.ok and ("not watched" in str(summary)) == (op == "gather_nd"), summary
+
+
+def test_torch_median_passes_as_it_is_but_for_its_bug(npuref_cli):
+    call = ["test", "median_dim", "--torch", "torch:median", "--device", "cpu"]
+    assert npuref_cli(*call, "--level", "quick", "--without", "strided")[0] == 0
+    status, out, _ = npuref_cli(*call, "--only", "median_dim-float32-mixed-5-dim0-x.broadcast")
+    assert status == 1 and "it needs x broadcast" in out
+
+
+@pytest.mark.parametrize("name", ["ceil", "trunc", "round", "nanmedian", "kthvalue"])
+def test_pytorch_passes_the_example_ops_and_a_planted_fault_does_not(name):
+    op, function = OPS[name], getattr(torch, name)
+    right = partial(median, function=function) if op.kind == "axis" else function
+    testing.run_suite(op, testing.torch_kernel(right)).require()
+    faulty = {
+        "round": lambda x: torch.floor(x + 0.5),
+        "nanmedian": median,
+        "kthvalue": lambda x, k, **attrs: function(x, min(k, 255), **attrs),
+    }.get(name, lambda x: function(x) + 0)
+    summary = testing.run_suite(op, testing.torch_kernel(faulty), level="quick", without="strided")
+    assert summary.failures and all(failure.report.mismatches for failure in summary.failures)
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x, out: torch.floor(x.as_strided(x.shape, x.stride(), 0), out=out), ""),
+        (lambda x, out: torch.floor(x.as_strided(x.shape, torch.empty(x.shape).stride()), out=out), ""),
+        (
+            lambda x, out: (torch.floor(x, out=out), out.as_strided((1,), (1,), 0).zero_()),
+            "wrote outside its view",
+        ),
+        (lambda x, out: out.copy_(x.floor_()), "changed its input"),
+    ],
+)
+def test_the_storage_reaches_the_kernel_and_comes_back(function, cause):
+    summary = testing.run_suite(
+        "floor", testing.torch_kernel(function), only="floor-bfloat16-mixed-9x13-x.scrambled"
+    )
+    assert not summary.ok and cause in summary.failures[0].report.cause
+
+
+@pytest.mark.parametrize("device", ["npu:0", "cuda:99", "nowhere"])
+def test_a_device_that_is_not_there(npuref_cli, device):
+    status, _, err = npuref_cli("test", "floor", "--torch", "torch:floor", "--device", device)
+    assert status == 2 and device in err
+
+
+def test_jax_floor_passes_with_one_limit_and_a_fault_on_top_does_not():
+    jax = pytest.importorskip("jax")
+
+    def floor(x):
+        return np.array(jax.numpy.floor(x))
+
+    def loses_its_tail(x):
+        out = floor(x)
+        out.reshape(-1)[x.size // 4096 * 4096 or x.size :] = 0
+        return out
+
+    stated = {"dtypes": ["f16", "bf16", "f32"], "level": "quick"}
+    assert "--without subnormal" in str(testing.run_suite("floor", floor, **stated))
+    testing.run_suite("floor", floor, without=["subnormal"], **stated).require()
+    assert not testing.run_suite("floor", loses_its_tail, without=["subnormal"], **stated)
 
 
 def test_onnx_runtime_passes_the_suite():
@@ -55,7 +119,7 @@ def test_onnx_runtime_passes_the_suite():
 
 @given(strategies.calls("median_dim", dtypes=NUMBERS))
 def test_median_values_and_indices_are_pytorchs(call):
-    call.check(KERNELS["median_dim"], exact=True)
+    call.check(testing.torch_kernel(median), exact=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])

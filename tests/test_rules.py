@@ -1,5 +1,6 @@
 """Each rule, and each cell of the support table."""
 
+import inspect
 import pickle
 import re
 from pathlib import Path
@@ -13,7 +14,6 @@ from npuref import OpError, floor, floor_, gather_nd, median_dim, signbit
 from npuref._base import dtypes, targets
 from npuref._base.errors import Rule
 from npuref._base.tensors import Spec
-from npuref._ops import MEDIAN_DIM
 
 OPS_PAGE = (Path(__file__).parents[1] / "docs" / "ops.md").read_text(encoding="utf-8")
 X = np.ones((4, 5), np.float32)
@@ -98,6 +98,7 @@ REFUSALS = [
     ("writable", "x is a list", lambda: floor_([1.5])),
     ("overlap", "strides (4, 4)", lambda: floor_(as_strided(X.copy(), (3, 3), (4, 4)))),
     ("overlap", "strides (0, 4)", lambda: floor(X, out=np.broadcast_arrays(X[0].copy(), X)[0])),
+    ("definition", "gave out as bool", lambda: npuref.define("floor", np.signbit, like="floor")(X)),
     ("overlap", "values and indices", lambda: median_dim(X, 1, out=shared_outputs())),
 ]
 
@@ -108,7 +109,7 @@ def test_refusal(rule, words, call):
         call()
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.rule, error.status) == (rule, 161001 if rule == "missing-argument" else 161002)
-    assert str(error).startswith(f"{error.op}: ") and error.op in npuref._ops.OPS
+    assert str(error).startswith(f"{error.op}: ") and error.op in npuref._ops.BUILT_IN
 
 
 def test_every_rule_is_tested_and_documented():
@@ -202,8 +203,18 @@ def test_target_spellings(target, spellings):
 @pytest.mark.parametrize(("name", "limit"), [("int64", 150_000_000), ("int8", 725_000_000)])
 def test_device_limits_only_warn(name, limit):
     def infer(size, target):
-        return MEDIAN_DIM.specs([Spec(np.dtype(name), (size,))], {"dim": 0}, target)
+        return median_dim.plan([Spec(np.dtype(name), (size,))], {"dim": 0}, target and "Ascend910B")
 
     with pytest.warns(npuref.DeviceLimitWarning, match=f"{limit:,}"):
         warned = infer(limit + 1, "A2")
     assert warned == infer(limit, "A2") == infer(limit + 1, None)
+
+
+def test_an_op_behaves_as_a_function():
+    assert str(inspect.signature(median_dim)) == "(x, dim, keepdim=False, *, out=None, target=None)"
+    assert str(inspect.signature(floor_)) == "(x, *, target=None)" and "sign bit" in signbit.__doc__
+    assert pickle.loads(pickle.dumps(gather_nd)) is gather_nd
+    assert median_dim(x=X, keepdim=True, dim=1).values.shape == (4, 1)
+    for call in (floor, lambda: floor(X, X), lambda: floor_(X, out=X), lambda: median_dim(X, 1, dim=1)):
+        with pytest.raises(TypeError):
+            call()

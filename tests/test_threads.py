@@ -1,6 +1,9 @@
 import multiprocessing
 import threading
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,3 +51,33 @@ def test_an_error_in_a_worker_reaches_the_caller(monkeypatch):
     monkeypatch.setenv("NPUREF_THREADS", "2")
     with pytest.raises(ZeroDivisionError):
         blocks.each(lambda number: 1 / number, [3, 2, 1, 0])
+
+
+def test_lists_from_several_threads_leave_the_warning_filters_alone(monkeypatch):
+    def forbidden(*args, **keywords):
+        raise AssertionError("this changes the whole process")
+
+    monkeypatch.setattr(warnings, "catch_warnings", forbidden)
+    monkeypatch.setattr(np, "setbufsize", forbidden)
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: npuref.floor([1.5] * 999).sum(), range(200))) == {999}
+    assert npuref.testing.run_suite("median_dim", npuref.median_dim, level="quick", target="A2", dtypes="f16")
+    assert npuref.testing.cases("floor", case_file=Path(__file__).parent / "data" / "kernel.csv")
+    assert warnings.filters == before
+
+
+def test_no_thread_goes_on_writing_after_one_could_not_start(monkeypatch):
+    monkeypatch.setenv("NPUREF_THREADS", "3")
+    start, started = threading.Thread.start, []
+
+    def only_one(thread):
+        if started:
+            raise RuntimeError("can't start new thread")
+        started.append(thread)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", only_one)
+    with pytest.raises(RuntimeError, match="can't start"):
+        blocks.each(time.sleep, [0.05] * 9)
+    assert not started[0].is_alive()

@@ -87,3 +87,23 @@ def test_an_in_place_result_is_not_judged_against_itself(tensor):
     compare, truncated = registered("aclnnInplaceFloor").compare, tensor(np.float32([[-1, np.nan]]))
     assert not compare(truncated, tensor(np.float32([[-2, np.nan]])), **context(truncated))["pass"]
     assert compare(truncated.reshape(-1), tensor(np.float32([[-1, -np.nan]])), **context(truncated))["pass"]
+
+
+@pytest.mark.parametrize("shapes", [((), ()), ((1,), ()), ((), (1,)), ((1,), (1,))])
+@pytest.mark.parametrize("input_shape", [(), (1,)])
+def test_a_scalar_in_either_of_ttks_shapes(input_shape, shapes):
+    compare, call = registered("floor").compare, context(np.float32([-1.5]).reshape(input_shape))
+    out, golden = (np.float32([-2]).reshape(shape) for shape in shapes)
+    assert compare(out, golden, **call)["pass"] and not compare(out + 1, golden, **call)["pass"]
+
+
+def test_a_subclass_may_demand_the_stable_tie():
+    class Stable(ttk.MedianDim):
+        exact = True
+
+    x, six = np.float32([[6, 6, 6]]), np.float32([6])
+    verdicts = [
+        plugin.compare(six, np.int64([2]), six, np.int64([1]), **context(x, dim=1))["pass"]
+        for plugin in (ttk.MedianDim, Stable)
+    ]
+    assert verdicts == [True, False]

@@ -191,7 +191,7 @@ def process():
 
 def kit():
     print("\n| seconds, standard level | run_suite | gen | verify |\n|---|---|---|---|")
-    for op in npuref._ops.OPS:
+    for op in npuref._ops.BUILT_IN:
         with tempfile.TemporaryDirectory() as folder:
             times = best_times([partial(testing.run_suite, op, getattr(npuref, op), pass_out=True)], rounds=1)
             times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
@@ -204,7 +204,7 @@ def kit():
 def facade():
     def ratio(op, inputs, attrs, outs):
         def two_phases():
-            api = npuref._ops.OPS[op].api
+            api = npuref._ops.BUILT_IN[op].api
             size, executor, _ = getattr(aclnn, api + "GetWorkspaceSize")(*inputs, *attrs, *outs)
             assert getattr(aclnn, api)(None, size, executor, None) == 0
             return outs[-1].copy() if checking else None

@@ -53,7 +53,7 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, (UsageError, FileError, OpError, SetupError, OSError, MemoryError)):
         return str(error) or "out of memory"
-    return f"{type(error).__name__}: {error} (a fault of npuref or of this machine; NPUREF_TRACEBACK=1 shows where)"
+    return f"{type(error).__name__}: {error} (a fault of npuref or of this machine, not of the kernel)"
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

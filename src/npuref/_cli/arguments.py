@@ -87,7 +87,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """The words before and after --, with each @FILE among the first replaced by the words in it."""
     ours, theirs = _at_the_dashes(words)
-    expanded = []
+    expanded: list[str] = []
     for word in ours:
         if word.startswith("@") and words[0] == "gen" and not Path(word[1:]).is_file() and len(expanded) == 2:
             expanded.append(word)  # a folder's name

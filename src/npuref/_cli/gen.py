@@ -50,7 +50,6 @@ def run(args: Namespace) -> int:
         write_folder(
             root, progress(cases, "gen", len(cases)), selection.stated(op), left_out, attrs_of(args, op)
         )
-    say(
-        f"{op}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}\nLeft out: {'; '.join(left_out)}."
-    )
+    say(f"{op}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}")
+    say(f"Left out: {'; '.join(left_out)}.")
     return 0

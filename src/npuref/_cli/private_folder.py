@@ -1,4 +1,4 @@
-"""A working folder for a program with fixed paths, in which it touches neither your files nor another job's."""
+"""A working folder for a program with fixed paths, apart from the user's and from other jobs'."""
 
 from __future__ import annotations
 

@@ -30,11 +30,18 @@ from .verdicts import announce, require_report_files
 def run(args: Namespace) -> int:
     op, judging = args.op, attrs_of(args, args.op)
     kernel, settings = _called_kernel(args), make_settings(op, timeout=args.timeout, **judging)
-    jobs = len(args.device or [0]) if args.jobs is None else args.jobs
     suite = Run(
-        op, selection_of(args), settings, partial(_reproduce, args), args.only, args.repeat, args.max_failures,
-        not args.no_shrink, args.shard, jobs,
-    )  # fmt: skip
+        op,
+        selection_of(args),
+        settings,
+        partial(_reproduce, args),
+        only=args.only,
+        repeat=args.repeat,
+        max_failures=args.max_failures,
+        shrink=not args.no_shrink,
+        shard=args.shard,
+        jobs=len(args.device or [0]) if args.jobs is None else args.jobs,
+    )
     if args.list:
         return _list(args, suite, kernel)
     if not kernel and not args.program:

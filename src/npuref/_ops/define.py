@@ -83,7 +83,7 @@ def _support(name: str, model: Op, dtypes: Iterable[Any]) -> Support:
 
 
 def _signature(name: str, model: Op, definition: Callable[..., Any], added: list[str]) -> Signature:
-    """The model's, without its options. The attributes stand in the order in which the definition has them."""
+    """The model's, without its options. The attributes stand in the definition's order, with flags last."""
     header = model.signature.header
     attributes = [each for each in header if each.role is Role.ATTRIBUTE]
     if added:

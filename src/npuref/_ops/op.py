@@ -145,7 +145,7 @@ class Op:
         return dtype
 
     def with_dtypes(self, specs: Sequence[Spec], cast: DType | None, index: DType | None) -> tuple[Spec, ...]:
-        """The results' specs for a kernel whose cast output, or whose positions, have a dtype of their own."""
+        """The results' specs for a kernel whose cast output or positions have another dtype."""
         own = {name: cast for name in self.signature.names(Role.CAST_OUTPUT) if cast is not None}
         own |= {name: index for name in self.signature.names(Role.POSITIONS) if index is not None}
         return tuple(Spec(own.get(name, x.dtype), x.shape) for name, x in zip(self.signature.outputs, specs))

@@ -74,7 +74,11 @@ def diagnose(sample: Sample, poisoned: bool) -> Diagnosis:
     # Whatever spoilt the unexplained elements may have spoilt a few others so that they fit some fault.
     unexplained = np.count_nonzero(wrong) - sum(np.count_nonzero(each.explained) for each in named)
     if unexplained:
-        named = [each for each in named if np.count_nonzero(each.explained) >= max(4 * unexplained, _FEWEST_FOR_A_PART)]
+        named = [
+            each
+            for each in named
+            if np.count_nonzero(each.explained) >= max(4 * unexplained, _FEWEST_FOR_A_PART)
+        ]
     return Diagnosis(named, suspects)
 
 

@@ -118,8 +118,10 @@ def _about_the_faults(
             [each.explained for each in diagnosis.named], axis=0
         )
         if unexplained.any():
-            yield f"no known cause fits the others, the first at {_index(answer, int(places[unexplained.argmax()]))}"
+            first = _index(answer, int(places[unexplained.argmax()]))
+            yield f"no known cause fits the others, the first at {first}"
     if words := ",".join(dict.fromkeys(fault.limit for fault in named if fault.limit)):
-        yield f"if the kernel need not take these, state the limit: without={words.split(',')}, or --without {words}"
+        option = f"without={words.split(',')}, or --without {words}"
+        yield f"if the kernel need not take such values, state the limit: {option}"
     if not named:
         yield from (fault.hint for fault in diagnosis.suspects if fault.hint)

@@ -21,7 +21,6 @@ from ._kinds import cases_of
 from ._limits import Limits, make_limits
 from ._report import Report, failure
 
-_INT32 = np.dtype(np.int32)
 _RANK_9 = (2, *(1,) * 7, 3)
 
 
@@ -117,17 +116,15 @@ def _common(valid: Case) -> Iterator[InvalidCase]:
     # An op of the user's may take more than the dtypes that it is tested on.
     supported = (op.like or op).support[valid.limits.target]
     lacking = [dtypes.parse(name) for name in dtypes.ALL if name not in supported and not op.like]
-    for other in (*lacking, np.dtype(np.complex64)):
+    lacking.append(np.dtype(np.complex64))
+    for other in lacking:
         changed = [0] if signature.casts_output else [0, len(valid.specs)]
-        wrong = [Spec(other, x.shape) if position in changed else x for position, x in enumerate(specs)]
-        yield _invalid(valid, Rule.DTYPE, name_of(other), wrong)
+        retyped = [Spec(other, x.shape) if position in changed else x for position, x in enumerate(specs)]
+        yield _invalid(valid, Rule.DTYPE, name_of(other), retyped)
 
     for position, name in list(enumerate(signature.tensors))[len(valid.specs) :]:
         out = specs[position]
-        others = (
-            [*lacking, np.dtype(np.complex64)] if signature.casts_output else [np.dtype(np.float16), _INT32]
-        )
-        for other in others:
+        for other in lacking if signature.casts_output else map(dtypes.parse, ("float16", "int32")):
             if other != out.dtype:
                 yield _invalid(
                     valid, Rule.OUT_DTYPE, f"{name}-{name_of(other)}", but(position, Spec(other, out.shape))
@@ -136,7 +133,7 @@ def _common(valid: Case) -> Iterator[InvalidCase]:
         shapes = [(*front, last + 1), (*front, 1), (out.size,), out.shape[::-1], (1, *out.shape)]
         for shape in dict.fromkeys(shapes):
             if shape != out.shape and out.shape:
-                wrong = list(but(position, Spec(out.dtype, shape)))  # type: ignore[arg-type]
+                wrong = but(position, Spec(out.dtype, shape))
                 yield _invalid(valid, Rule.OUT_SHAPE, f"{name}-{shape_text(shape)}", wrong, not is_indexed)
 
 

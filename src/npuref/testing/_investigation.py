@@ -49,14 +49,14 @@ class Investigation:
                 after = (
                     earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
                 )
-                line = f"it fails only after earlier calls, so the kernel keeps state: it passes alone, and fails after {after}"
+                line = f"it fails only after earlier calls: it passes alone, and fails after {after}"
                 return Failure(
                     example.case,
                     example.report.with_lines(line),
                     self._reproduce([*earlier, example.case], 1),
                 )
         count, runs = sum(failed) + 1, len(failed) + 1
-        line = f"intermittent: it failed in {count} of {runs} runs; look for a race, or a read of memory that was not set"
+        line = f"intermittent: it failed in {count} of {runs} runs; look for a race, or for unset memory"
         # So many runs all pass about once in a thousand times.
         return Failure(
             example.case, example.report.with_lines(line), self._reproduce([example.case], 10 * runs // count)

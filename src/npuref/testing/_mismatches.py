@@ -83,7 +83,7 @@ class Mismatches:
         return bool(self.tail(itemsize)) and self.count > 1 and share**self.count < 0.01
 
     def pattern(self) -> str:
-        """Words for the runs, their length and their period. A few elements in a run may be right by chance."""
+        """Words for the runs, their length and their period. A few elements may be right by chance."""
         first = int(self._runs[0, 0])
         if self.count < 2:
             return ""

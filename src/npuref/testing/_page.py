@@ -16,16 +16,27 @@ if TYPE_CHECKING:
     from ._summary import Summary
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff; max-width: 72em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff }
+body { max-width: 72em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h1 { padding: .5em .7em; border-radius: 6px; font-size: 1.6em }
-h2 { margin-top: 1.6em; border-bottom: 1px solid #d0d7de } h3 { font-size: 1.05em; margin-bottom: .4em }
-table { border-collapse: collapse; margin: .6em 0 } th, td { border: 1px solid #d0d7de; padding: .2em .6em }
-th { text-align: left; background: #f6f8fa } .grid td { text-align: center; white-space: nowrap } .grid { display: block; overflow-x: auto }
-pre { background: #f6f8fa; padding: .8em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 13px }
-.passed { background: #d9f2df; color: #0f5323 } .failed { background: #ffdcd7; color: #86061d; font-weight: 600 }
-.open { background: #fff4c5 } svg { width: 100%; height: 28px; background: #d9f2df; display: block } rect { fill: #cf222e }
-figure { margin: .5em 0 } figcaption { color: #57606a; font-size: 13px } summary { cursor: pointer; overflow-wrap: anywhere }
+h2 { margin-top: 1.6em; border-bottom: 1px solid #d0d7de }
+h3 { font-size: 1.05em; margin-bottom: .4em }
+table { border-collapse: collapse; margin: .6em 0 }
+th, td { border: 1px solid #d0d7de; padding: .2em .6em }
+th { text-align: left; background: #f6f8fa; white-space: nowrap }
+.grid { display: block; overflow-x: auto }
+.grid td { text-align: center; white-space: nowrap }
+pre { background: #f6f8fa; padding: .8em; white-space: pre-wrap; font-size: 13px }
+.passed { background: #d9f2df; color: #0f5323 }
+.failed { background: #ffdcd7; color: #86061d; font-weight: 600 }
+.open { background: #fff4c5 }
+svg { width: 100%; height: 28px; background: #d9f2df; display: block; fill: #cf222e }
+svg { shape-rendering: crispEdges }
+figure { margin: .5em 0 }
+figcaption { color: #57606a; font-size: 13px }
+summary { cursor: pointer }
 """
+_CAPTION = "from its first element to its last. Red is wrong, and a higher bar has more wrong elements."
 _SIZES = {
     "0": 0,
     "1": 1,
@@ -76,7 +87,8 @@ def _page(summary: Summary) -> Iterator[str]:
         yield from _failure(group.smallest)
         yield from (f"<p>{_text(line)}</p>" for line in summary.advice(group))
 
-    yield "<h2>What was tested</h2><p>Each cell gives the cases that passed, out of all. An empty cell has no case.</p>"
+    yield "<h2>What was tested</h2>"
+    yield "<p>Each cell gives the cases that passed, out of all. An empty cell has no case.</p>"
     yield "<h3>By the number of elements in the largest tensor</h3>"
     yield from _grid(summary, list(_SIZES), _size_class)
     yield "<h3>By layout</h3>"
@@ -104,8 +116,8 @@ def _failure(failure: Failure) -> Iterator[str]:
             for part, share in enumerate(shares)
             if share
         )
-        yield f'<figure><svg viewBox="0 0 {len(shares)} 10" preserveAspectRatio="none" shape-rendering="crispEdges">{bars}</svg>'
-        yield f"<figcaption>{_text(name)}, from its first element to its last. Red is wrong; a higher bar has more.</figcaption></figure>"
+        yield f'<figure><svg viewBox="0 0 {len(shares)} 10" preserveAspectRatio="none">{bars}</svg>'
+        yield f"<figcaption>{_text(name)}, {_CAPTION}</figcaption></figure>"
     yield f"<pre>{_text(failure)}</pre>"
 
 

@@ -47,7 +47,7 @@ def run_suite(
     jobs: int = 1,
     **options: Any,
 ) -> Summary:
-    """Run `kernel` on each case. docs/running.md lists the options, and docs/cases.md those that choose cases.
+    """Run `kernel` on each case. docs/running.md and docs/cases.md list the options.
 
     `kernel` is a numpy function, its name as `"file.py:name"`, or a `torch_kernel` or `aclnn_kernel`.
     """
@@ -117,7 +117,7 @@ class Run:
             )
 
     def cases(self, abilities: Abilities) -> tuple[list[AnyCase], Limits]:
-        """The cases for a kernel with these abilities. The target is taken from its chip, unless one is given."""
+        """The cases for a kernel with these abilities. Its chip gives the target, unless one is stated."""
         op = self.op
         if self.selection.target is None and abilities.chip:
             self.selection = _for_chip(op, self.selection, abilities.chip)
@@ -261,7 +261,7 @@ def _for_chip(op: Op, selection: Selection, chip: str) -> Selection:
 
 def _notes(abilities: Abilities) -> Iterator[str]:
     if not abilities.takes_outputs:
-        yield "Writes were not watched: the kernel was given no `out`, so outputs had no guards and no strides."
+        yield "Writes were not watched: the kernel was given no `out`, so outputs had no guards or strides."
     if not abilities.takes_memory:
         yield "Writes were not watched: files have no guards."
 

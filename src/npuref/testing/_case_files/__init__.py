@@ -41,7 +41,7 @@ def read_cases(
 ) -> tuple[list[Case], str]:
     """One case for each enabled row of the op, and a line that counts the rows that were not taken as is.
 
-    A row that the dtypes leave out, or whose case name is not `wanted`, is not read, and so cannot be refused.
+    A row that the dtypes leave out, or whose case name is not `wanted`, is not even checked.
     """
     op, dtypes = base.op, base.limits.dtypes if filter_dtypes else None
     base = replace(base, limits=replace(base.limits, casts_outputs=True, takes_outputs=True))

@@ -57,7 +57,7 @@ def torch_kernel(function: Callable[..., Any] | str, device: Any = "cpu") -> Ker
 
 
 def aclnn_kernel(library: str | os.PathLike[str] | None = None, device: Any = 0) -> Kernel:
-    """The op in this aclnn library, or else the one that torch_npu would use, on the device of this number."""
+    """The op in this aclnn library, or else the one that torch_npu would use, on this device."""
     path = None if library is None else os.path.abspath(library)
     devices = [require_count("aclnn_kernel", "device", each, 0) for each in one_or_many(device)]
     source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]})"

@@ -1,4 +1,4 @@
-"""An aclnn library as the kernel, through ctypes. It follows the vendor's headers, and has not met a device."""
+"""An aclnn library as the kernel, through ctypes. It has not met a real device."""
 
 from __future__ import annotations
 
@@ -143,7 +143,7 @@ class AclnnCaller(Caller):
         if workspace.value:
             self._download(workspace.value + size, guard)
             if len(changed := np.flatnonzero(guard != _JUNK)):
-                detail = f"the kernel asked for {size:,} bytes of workspace, and wrote up to {changed[-1] + 1:,} past them"
+                detail = f"the kernel wrote up to {changed[-1] + 1:,} bytes past its workspace of {size:,}"
                 raise KernelFailed("wrote past its workspace", detail)
 
     def _upload(self, storage: Array, undo: ExitStack) -> int:
@@ -158,13 +158,12 @@ class AclnnCaller(Caller):
         self._kernels("aclrtMemcpy from the device", status)
 
     def _describe(self, tensor: Placed, address: int, undo: ExitStack) -> int:
-        """As torch_npu does: the storage is one axis, guards included, and the view is by strides and offset."""
+        """As torch_npu does: the storage is one axis, guards included, and the view lies in it."""
         dtype, shape = tensor.spec
         elements = (tensor.end_byte - tensor.first_byte) // dtype.itemsize
-        described: int | None = self._acl["aclCreateTensor"](
-            _lengths(shape), len(shape), ACL_DATA_TYPES[name_of(dtype)], _lengths(tensor.strides), tensor.offset,
-            ACL_FORMAT_ND, _lengths([elements]), 1, address,
-        )  # fmt: skip
+        view = (_lengths(shape), len(shape), ACL_DATA_TYPES[name_of(dtype)], _lengths(tensor.strides))
+        storage = (ACL_FORMAT_ND, _lengths([elements]), 1, address)
+        described: int | None = self._acl["aclCreateTensor"](*view, tensor.offset, *storage)
         if not described:
             raise SetupError(f"aclCreateTensor refused {name_of(dtype)} of shape {shape}. {self._message()}")
         undo.callback(self._acl["aclDestroyTensor"], described)
@@ -184,7 +183,7 @@ class AclnnCaller(Caller):
             )
 
     def _kernels(self, name: str, status: int, is_fatal: bool = True) -> None:
-        """For a call whose failure is the kernel's. A wild kernel may have damaged any memory of the device."""
+        """For a call whose failure is the kernel's. A wild kernel may have damaged any device memory."""
         if status:
             cause, lines = _with_status(name, status), self._message().splitlines()[:12]
             raise KernelFailed(cause, "\n  ".join([cause, *lines]), is_fatal)

@@ -84,4 +84,4 @@ def _open(path: Path, scope: int = os.RTLD_LOCAL) -> ctypes.CDLL:
 def _file_of(function: Any) -> Path:
     info = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the file's name
     ctypes.CDLL(None).dladdr(ctypes.cast(function, ctypes.c_void_p), info)
-    return Path(os.fsdecode(info[0])).resolve()
+    return Path(os.fsdecode(info[0] or b"")).resolve()

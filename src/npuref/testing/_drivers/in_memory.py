@@ -26,7 +26,7 @@ Prepared = tuple[list[Array], list[Array]]
 
 
 class KernelFailed(Exception):
-    """The kernel gave no result. After a fatal failure, its process is not to be trusted with another call."""
+    """The kernel gave no result. After a fatal failure, its process gets no other call."""
 
     def __init__(self, cause: str, detail: str = "", is_fatal: bool = False) -> None:
         super().__init__(cause, detail, is_fatal)
@@ -145,6 +145,6 @@ def _trespass(
                 f"at storage offsets {strays[0]} to {strays[1]} from its first"
             )
             if is_output and not tensor.has_gaps and not tensor.stray_writes(memory, BLOCK_BYTES):
-                detail += f"\n  if it may fill its last block, state that: padding={BLOCK_BYTES}, or --padding {BLOCK_BYTES}"
+                detail += "\n  if it may fill its last block, state that: padding=32, or --padding 32"
             return "wrote outside its view", detail
     return None

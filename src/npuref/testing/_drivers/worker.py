@@ -166,7 +166,11 @@ class WorkerDriver(MemoryDriver):
         with ThreadPoolExecutor(1) as helper:
             for case, following in zip(cases, [*cases[1:], None]):
                 self._ahead = {each: future for each, future in self._ahead.items() if each is case}
-                if isinstance(following, Case) and following is not case and following.nbytes in _PREPARED_AHEAD:
+                if (
+                    isinstance(following, Case)
+                    and following is not case
+                    and following.nbytes in _PREPARED_AHEAD
+                ):
                     self._ahead[following] = helper.submit(super().prepared, following)
                 yield self.run_case(case)
 
@@ -182,7 +186,7 @@ class WorkerDriver(MemoryDriver):
         report = self._run(case, fenced)
         if fenced and _hit_a_bad_address(report) and self._reads_too_far(case):
             cause = "read past the end of an input"
-            detail = f"an input ends {READABLE_BYTES} bytes or more before an unreadable page, and the kernel touches that"
+            detail = f"the kernel touches an unreadable page, {READABLE_BYTES} bytes or more after it"
             return failure(case.id, cause, f"{cause}: {detail}\n  {report.text.removeprefix(case.id + ': ')}")
         return report
 
@@ -195,7 +199,7 @@ class WorkerDriver(MemoryDriver):
         return report if report.ok else report.with_lines(*words)
 
     def _reads_too_far(self, case: AnyCase) -> bool:
-        """Whether it is the page that stops the kernel, and not some other crash, or one that comes and goes."""
+        """Whether it is the page that stops the kernel, and not another crash or a rare one."""
         if _hit_a_bad_address(self._run(case, fenced=False)):
             return False
         self._has_read_too_far = self._has_read_too_far or _hit_a_bad_address(self._run(case, fenced=True))

@@ -88,7 +88,10 @@ def _quieted(sample: Sample) -> Array:
 def _clipped(sample: Sample) -> Array:
     """The limits are the lowest and the highest number that the kernel gave."""
     (expected, _), (actual, _) = order_keys(sample.expected[0]), order_keys(sample.actual[0])
-    numbers, same = ~is_nan(sample.expected[0]) & ~is_nan(sample.actual[0]), ~differs(*sample.expected, *sample.actual, any_nan=True)
+    numbers, same = (
+        ~is_nan(sample.expected[0]) & ~is_nan(sample.actual[0]),
+        ~differs(*sample.expected, *sample.actual, any_nan=True),
+    )
     if not numbers.any() or not actual[numbers].min() < actual[numbers].max():
         return same
     clipped = np.minimum(np.maximum(expected, actual[numbers].min()), actual[numbers].max())

@@ -1,0 +1,185 @@
+"""--aclnn, against the stand-in for the vendor's runtime."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import stand_in
+from conftest import reproduce
+
+from npuref import SetupError, testing
+from npuref._ops import BUILT_IN
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+QUICK = ["--level", "quick", "--dtype", "f32"]
+
+
+@pytest.fixture(scope="module")
+def built(compiler, tmp_path_factory):
+    home = stand_in.build(tmp_path_factory.mktemp("cann"))
+    for name, fault in (("right", None), ("wrong", "truncates")):
+        stand_in.build_ops(
+            home, home / "opp" / "vendors" / name / "op_api" / "lib" / "libcust_opapi.so", fault
+        )
+    return home
+
+
+@pytest.fixture(autouse=True)
+def home(built, npuref_cli, monkeypatch):
+    for name in ("ASCEND_OPP_PATH", "ASCEND_CUSTOM_OPP_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(built))
+    monkeypatch.setenv("STAND_IN_LOG", "log")
+    return built
+
+
+@pytest.mark.parametrize("op", BUILT_IN)
+def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
+    status, out, _ = npuref_cli("test", op, "--aclnn", "--exact", "--json")
+    found = json.loads(out)
+    assert status == 0 and found["target"] == "Ascend910B" and "libopapi_" in found["kernel"]
+    assert {case.id for case in testing.invalid_cases(op)} < {case["id"] for case in found["cases"]}
+    assert re.fullmatch(r"device 0 pid \d+\nfinalize leaks=0\n", Path("log").read_text())
+
+
+@pytest.mark.parametrize("op", ["rounding_ops.py:ceil", "kthvalue_op.py:kthvalue"])
+def test_an_op_of_the_users_own(npuref_cli, op):
+    assert npuref_cli("test", EXAMPLES / op, "--aclnn", *QUICK)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("truncates", "truncation"),
+        ("ignores-strides", "the layout matters: it needs x"),
+        ("ignores-offset", "x wrote outside its view"),
+        ("ignores-out-strides", "it needs out"),
+        ("writes-past-end", "wrote outside the view out"),
+        ("pads-output", "--padding 32"),
+        ("changes-input", "changed its input"),
+        ("overruns-workspace", "4 bytes past its workspace"),
+        ("assumes-zeroed-workspace", "cases failed"),
+        ("accepts-wrong-dtype", "an invalid call was accepted"),
+        ("wrong-status-for-null", "demands 161001"),
+        ("refuses-rank-8", "aclnnFloorGetWorkspaceSize gave status 161002"),
+        ("stale-buffer", "passes at 634,880 elements, fails at 634,881"),
+        ("race", "intermittent: it failed in"),
+        ("stale-plan", "it fails only after earlier calls"),
+    ],
+)
+def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
+    monkeypatch.setenv("STAND_IN_FAULT", fault)
+    status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 8)
+    assert status == 1 and words in out
+    assert fault == "race" or reproduce(npuref_cli, out)[0] == 1  # a race may pass, once in a thousand times
+    assert set(re.findall("leaks=(.*)", Path("log").read_text())) == {"0"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("device-fault", "status 507035 (vector core fault)\n  EZ9999"),
+        ("crash", "(Segmentation fault)\n  stdout: aclnnFloor: no tiling"),
+        ("hang", "timed out after 2 s"),
+    ],
+)
+def test_a_new_worker_goes_on_after_a_fault(monkeypatch, fault, words):
+    monkeypatch.setenv("STAND_IN_FAULT", fault)
+    only = ["floor-float32-mixed-1x2x1x2x1x2x3", "floor-float32-mixed-9"]
+    summary = testing.run_suite("floor", testing.aclnn_kernel(), only=only, timeout=2, shrink=False)
+    (failure,) = summary.failures
+    assert failure.case.id == only[0] and words in failure.report.text and len(summary.reports) == 2
+    assert Path("log").read_text().count("device 0") == 2
+
+
+def test_invalid_calls_can_be_left_out(npuref_cli, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "accepts-wrong-dtype")
+    assert "--without invalid-calls" in npuref_cli("test", "floor", "--aclnn", *QUICK)[1]
+    assert npuref_cli("test", "floor", "--aclnn", *QUICK, "--without", "invalid-calls")[0] == 0
+
+
+def test_the_search_order_and_the_file_that_is_named(npuref_cli, home, monkeypatch):
+    def tested(*library):
+        status, out, _ = npuref_cli(
+            "test", "floor", *QUICK, "--only", "*landmarks*", "--no-shrink", "--aclnn", *library
+        )
+        return status, re.search(r"Tested: aclnnFloor in (\S+),", out)[1].removeprefix(f"{home}/")
+
+    right, wrong = (f"opp/vendors/{name}/op_api/lib/libcust_opapi.so" for name in ("right", "wrong"))
+    assert tested() == (0, "lib64/libopapi_math.so")
+    Path("opp/vendors").mkdir(parents=True)
+    Path("opp/vendors/wrong").symlink_to(home / "opp/vendors/wrong")
+    Path("opp/vendors/config.ini").write_text("load_priority=absent,wrong\n")
+    monkeypatch.setenv("ASCEND_OPP_PATH", "opp")
+    assert tested() == (1, wrong)
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"absent:{home}/opp/vendors/right:")
+    assert tested() == (0, right)
+    assert tested(home / wrong) == (1, wrong)
+
+
+def test_the_older_name_of_the_runtime(npuref_cli, home, monkeypatch):
+    shutil.copytree(home / "lib64", "old/lib64")
+    Path("old/lib64/libascendcl.so").symlink_to(home / "lib64/libacl_rt.so")
+    Path("old/lib64/libacl_rt.so").unlink()
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(Path("old").absolute()))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(home / "lib64"))
+    assert npuref_cli("test", "floor", "--aclnn", *QUICK)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("chip", "words", "target"),
+    [
+        ("Ascend910A", [], "Ascend910"),
+        ("Ascend910B3", ["--target", "A3"], "Ascend910_93"),
+        ("Ascend310P3", [], None),
+        ("Ascend999", [], None),
+    ],
+)
+def test_the_target_comes_from_the_chip(npuref_cli, monkeypatch, chip, words, target):
+    monkeypatch.setenv("STAND_IN_SOC", chip)
+    status, out, _ = npuref_cli("test", "floor", "--aclnn", *QUICK, "--json", *words)
+    found = json.loads(out)
+    assert (status, found["target"]) == (0, target) and ("nan" in found["left_out"]) == (
+        chip in ("Ascend910A", "Ascend310P3")
+    )
+
+
+def test_each_job_has_its_own_card(npuref_cli):
+    assert npuref_cli("test", "floor", "--aclnn", *QUICK, "--device", "0,1")[0] == 0
+    assert sorted(re.findall(r"device (\d)", Path("log").read_text())) == ["0", "1"]
+
+
+def test_cases_one_by_one_share_a_worker():
+    kernel = testing.aclnn_kernel(device=1)
+    for case in testing.cases("floor", level="quick", target="A2")[:5]:
+        case.check(kernel)
+    del kernel
+    assert re.fullmatch(r"device 1 pid \d+\nfinalize leaks=0\n", Path("log").read_text())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["floor", "--aclnn", "--device", 2], "there is no device 2"),
+        (["floor", "--aclnn", "absent.so"], "no such library"),
+        (["floor", "--aclnn", "LIB/libopapi_nn.so"], "has no aclnnFloor of its own"),
+        (["median_dim", "--aclnn", "LIB/libopapi_math.so"], "aclnnMedianDimGetWorkspaceSize is not in"),
+        ([EXAMPLES / "rounding_ops.py:trunc", "--aclnn"], "aclnnTruncGetWorkspaceSize is not in"),
+        (["floor", "--aclnn", __file__], "cannot load"),
+    ],
+)
+def test_what_is_not_found_is_no_verdict(npuref_cli, home, words, message):
+    status, _, err = npuref_cli("test", *(str(word).replace("LIB", f"{home}/lib64") for word in words))
+    assert status == 2 and message in err
+
+
+def test_no_cann(monkeypatch, tmp_path):
+    for change in (
+        lambda: monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path)),
+        lambda: monkeypatch.delenv("ASCEND_HOME_PATH"),
+    ):
+        change()
+        with pytest.raises(SetupError, match=r"CANN was not found.*set_env\.sh"):
+            testing.run_suite("floor", testing.aclnn_kernel())

@@ -1,0 +1,173 @@
+"""Ops of the user's own."""
+
+import json
+import runpy
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from definitions import assert_same, numbers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import npuref
+from npuref import OpError, define, testing
+from npuref.testing import strategies, ttk
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FILES = {
+    **dict.fromkeys(("ceil", "trunc", "round"), "rounding_ops.py"),
+    "nanmedian": "nanmedian_op.py",
+    "kthvalue": "kthvalue_op.py",
+}
+OPS = {name: runpy.run_path(str(EXAMPLES / file))[name] for name, file in FILES.items()}
+X = np.float32([[3, np.nan, 1, 2], [-1.5, 0.5, 2.5, -0.5]])
+
+
+def test_the_examples_on_known_values():
+    assert_same(OPS["ceil"](X[1]), np.float32([-1, 1, 3, -0.0]))
+    assert_same(OPS["trunc"](X[1]), np.float32([-1, 0, 2, -0.0]))
+    assert_same(OPS["round"](X[1]), np.float32([-2, 0, 2, -0.0]))
+    assert OPS["nanmedian"](X, 1).indices.tolist() == [3, 3]
+    assert OPS["kthvalue"](X, 4, 1, True).indices.tolist() == [[1], [2]]
+    assert OPS["kthvalue"](7, k=1, dim=-1) == (7, 0)
+
+
+@pytest.mark.parametrize("name", ["float16", "float32"])
+@pytest.mark.parametrize("size", [128, 129, 65535, 65536, 300_000])
+def test_a_large_tensor_gives_what_the_function_gives(name, size):
+    x = (np.arange(size) * 0.37 - 9000).clip(max=60000).astype(name)[::-1]
+    assert numbers(OPS["ceil"](x)) == np.ceil(numbers(x)).tolist()
+    is_big = define("is_big", lambda x: x > 5, like="signbit")
+    assert_same(is_big(x, out=np.empty(size, np.int16)), (x > 5).astype(np.int16))
+
+
+@pytest.mark.parametrize(
+    ("like", "definition"),
+    [
+        ("floor", lambda x: x),
+        ("floor_", lambda x: x[...]),
+        ("floor_", lambda x: x.fill(3)),
+        ("signbit", lambda x: x != x),
+        ("median_dim", npuref.median_dim),
+        ("gather_nd", npuref.gather_nd),
+    ],
+)
+def test_each_kind_passes_itself_and_fails_another(like, definition):
+    op = define("mine", definition, like=like, dtypes=["f16", "i32"])
+    testing.run_suite(op, op, level="quick").require()
+
+    def other(x, *rest, **attrs):
+        return x.fill(1) if like == "floor_" else op(np.ones_like(x), *rest, **attrs)
+
+    summary = testing.run_suite(op, other, level="quick", max_failures=2)
+    with pytest.raises(AssertionError, match=r"^mine-"):
+        eval(summary.smallest[0].reproduce, {"npuref": npuref, "mine": op, "kernel": other})
+
+
+def test_any_position_of_the_value_passes_unless_exact():
+    call = OPS["kthvalue"], [np.float32([5, 5, 5, 9])], [np.float32(5), np.int64(2)]
+    assert [
+        testing.check(*call, k=k, dim=0, exact=exact).ok
+        for k, exact in ((1, False), (1, True), (3, True), (4, False))
+    ] == [True, False, True, False]
+
+
+def test_an_added_attribute_takes_its_ends_and_is_checked():
+    cases = testing.cases(OPS["kthvalue"], dtypes=["i8"])
+    places = {
+        (case.attrs["k"] == 1, case.attrs["k"] == case.shape[case.attrs["dim"]])
+        for case in cases
+        if case.shape
+    }
+    assert len(places) == 4
+    for k in (0, 5, 1.0, None):
+        with pytest.raises(OpError, match=f"k={k}"):
+            OPS["kthvalue"](X, k, 1)
+
+
+@settings(max_examples=30)
+@given(st.sampled_from(list(OPS.values())).flatmap(strategies.calls))
+def test_hypothesis(call):
+    call.check(call.op)
+
+
+@pytest.mark.parametrize(
+    ("like", "definition", "words"),
+    [
+        ("floor", lambda x: 1 / 0, "raised ZeroDivisionError"),
+        ("floor", lambda x: x.fill(0), "read-only"),
+        ("floor", lambda x: x.astype("f8"), "gave out as float64"),
+        ("floor", lambda x: x[None], "but must give float32 of shape"),
+        ("signbit", np.sign, "must give bool"),
+        ("median_dim", lambda x, dim, keepdim: x, "gave 1 results"),
+        (
+            "median_dim",
+            lambda x, dim, keepdim: (x.max(dim, keepdims=keepdim), x.argmin(dim, keepdims=keepdim)),
+            "do not hold",
+        ),
+    ],
+)
+def test_a_bad_definition_is_blamed_and_not_the_kernel(like, definition, words):
+    op = define("bad", definition, like=like, dtypes="f32")
+    for kernel in (getattr(npuref, like), lambda *inputs, **attrs: getattr(npuref, like)(*inputs, **attrs)):
+        with pytest.raises(OpError, match=f"the definition is at fault.*{words}"):
+            testing.run_suite(op, kernel, level="quick")
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"like": "ceil"},
+        {"like": OPS["ceil"]},
+        {"dtypes": ["bool"]},
+        {"dtypes": []},
+        {"attributes": {"k": [1]}},
+        {"name": "../x"},
+    ],
+)
+def test_define_refuses(keywords):
+    with pytest.raises(OpError):
+        define(**{"name": "mine", "definition": lambda x: x, "like": "floor", **keywords})
+
+
+def test_its_dtypes_and_its_models_targets_both_hold():
+    for x, target in ((X.astype(np.int32), None), (X, "Ascend310P")):
+        with pytest.raises(OpError, match="-support"):
+            OPS["ceil"](x, target=target)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_command_line_and_a_folder_that_needs_no_code(npuref_cli, name):
+    shutil.copy(EXAMPLES / FILES[name], "mine.py")
+    op = f"mine.py:{name}"
+    assert npuref_cli("test", op, "--python", op, "--level", "quick", "--dtype", "bf16")[0] == 0
+    assert npuref_cli("gen", op, "cases", "--dtype", "f32", "--shape", "7x9")[0] == 0
+    assert npuref_cli("gen", op, "again", "--cases", "cases/cases.csv")[0] == 0
+    Path("mine.py").write_text("raise SystemExit")
+    for golden in Path("cases").glob("*/golden_*"):
+        shutil.copy(golden, golden.with_name(golden.name.replace("golden", "output")))
+    assert npuref_cli("verify", "cases")[0] == 0
+    spoilt = next(Path("cases").glob("*-mixed-*/output_0_*"))
+    np.negative(np.fromfile(spoilt, "f4")).tofile(spoilt)
+    status, out, _ = npuref_cli("verify", "cases", "--again", "--json")
+    assert status == 1 and [each["id"] for each in json.loads(out)["failures"]] == [spoilt.parent.name]
+
+
+def test_an_added_attribute_is_a_flag(npuref_cli):
+    np.save("x.npy", X)
+    call = [EXAMPLES / "kthvalue_op.py:kthvalue", "-i", "x.npy", "-o", "v.npy", "i.npy", "--dim", 1]
+    assert npuref_cli("golden", *call, "--k", 3)[0] == 0 and np.load("v.npy").tolist() == [3, 0.5]
+    assert [npuref_cli("check", *call, *k)[0] for k in (["--k", 3], ["--k", 2], [])] == [0, 1, 2]
+
+
+def test_the_ttk_plugin():
+    class Ceil(ttk.Plugin):
+        op = OPS["ceil"]
+
+    (golden,), context = Ceil.golden(X), SimpleNamespace(input_tensors=[X], attributes={})
+    assert [
+        Ceil.compare(out, golden, compare_context=context)["pass"] for out in (np.ceil(X), np.floor(X))
+    ] == [True, False]

@@ -1,0 +1,104 @@
+"""JSON, JUnit XML and the HTML page."""
+
+import json
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import npuref
+from npuref import testing
+
+ODD_TEXT = "<script>alert(1)</script> & ]]> \x1b[31m \x00 \udc80 \u7b97\u5b50"
+
+
+@pytest.fixture(scope="module")
+def failed():
+    def kernel(x):
+        if x.size == 0:
+            raise ValueError(ODD_TEXT)
+        out = npuref.floor(x)
+        out.reshape(-1)[60_000:] = 7
+        return out
+
+    return testing.run_suite(
+        "floor", kernel, dtypes=["f16"], without="nan", seed=4, target="A2", max_failures=9
+    )
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_json(failed):
+    found = json.loads(json.dumps(failed.as_json()))
+    assert (found["version"], found["target"], found["seed"]) == (npuref.__version__, "Ascend910B", 4)
+    assert found["limits"] == {"dtypes": ["float16"], "without": ["nan"]} and "nan" in found["left_out"]
+    assert found["kernel"] == "the function kernel" and len(found["cases"]) == found["total"]
+    assert [case["id"] for case in found["cases"] if case["verdict"] == "failed"] == [
+        each["id"] for each in found["failures"]
+    ]
+
+
+def test_junit(failed, tmp_path):
+    failed.write_junit(tmp_path / "a.xml")
+    suite = ElementTree.parse(tmp_path / "a.xml").find("testsuite")
+    counts = [len(suite.findall(f"testcase{path}")) for path in ("", "/failure", "/skipped")]
+    assert counts == [int(suite.get(name)) for name in ("tests", "failures", "skipped")]
+    assert counts == [failed.total, 9, failed.total - len(failed.reports)]
+    assert any(
+        "<script>alert(1)</script> & ]]> \\x1b[31m \\x00 \\udc80 \u7b97" in each.text
+        for each in suite.iter("failure")
+    )
+
+
+def test_the_page(failed, tmp_path):
+    failed.write_report(tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    assert not [
+        tag for tag, attrs in page.tags if tag in ("script", "link", "img") or {"src", "href"} & attrs.keys()
+    ]
+    body = page.text.split("cursor: pointer }")[1].strip()
+    assert body.startswith("FAILED") and "<script>alert(1)</script>" in body and "Ascend910B" in body
+    assert body.index("What was left out") < body.index("What is wrong") < body.index("By layout")
+    assert sum(tag == "svg" for tag, _ in page.tags) > sum(
+        bool(each.report.mismatches) for each in failed.failures
+    )
+    styles = {attrs.get("class") for tag, attrs in page.tags if tag == "td"}
+    assert styles == {None, "passed", "failed", "open"} or styles == {None, "failed", "open"}
+
+
+def test_the_picture_shows_where(tmp_path):
+    def kernel(x):
+        return np.where(np.arange(2560) // 10 == 77, np.float32(5), npuref.floor(x))
+
+    testing.run_suite("floor", kernel, only="floor-float32-mixed-2560", shrink=False).write_report(
+        tmp_path / "a.html"
+    )
+    assert {attrs["x"] for tag, attrs in Page(tmp_path / "a.html").tags if tag == "rect"} == {"77"}
+
+
+def test_the_command_line_writes_both_for_a_pass(npuref_cli):
+    call = ["test", "floor", "--python", "npuref:floor", "--level", "quick", "--dtype", "i8"]
+    assert npuref_cli(*call, "--junit", "a.xml", "--report", "a.html")[0] == 0
+    assert ElementTree.parse("a.xml").getroot().attrib == {
+        "tests": "48",
+        "failures": "0",
+        "errors": "0",
+        "skipped": "0",
+    }
+    cells = re.findall(r">(\d+)/(\d+)", Path("a.html").read_text().split("By layout")[0])
+    assert "PASSED" in Page("a.html").text and [sum(map(int, column)) for column in zip(*cells)] == [48, 48]
+    assert npuref_cli(*call, "--junit", "absent/a.xml")[0] == 2
