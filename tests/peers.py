@@ -3,8 +3,6 @@
 from functools import cache
 
 import numpy as np
-import onnx
-import onnxruntime
 import torch
 
 from npuref._base import dtypes
@@ -19,6 +17,9 @@ def to_torch(x):
 
 @cache
 def _session(dtype, threads):
+    import onnx
+    import onnxruntime
+
     element = onnx.helper.np_dtype_to_tensor_dtype(dtype)
     info = onnx.helper.make_tensor_value_info
     graph = onnx.helper.make_graph(

@@ -47,7 +47,7 @@ def test_out_goes_to_a_kernel_that_has_it():
     assert not any(
         "-out." in case.id for case in testing.run_suite("signbit", lambda x: npuref.signbit(x)).cases
     )
-    assert "not watched" not in str(testing.run_suite("signbit", np.signbit, **SMALL))
+    assert "not watched" not in str(testing.run_suite("signbit", np.signbit, **SMALL, without="strided"))
 
 
 @pytest.mark.parametrize("distance", [-16384, -1, 99, 99 + 16383])
@@ -68,7 +68,7 @@ def test_a_copy_that_turns_any_true_into_1_is_no_stray_write(op):
             around = np.lib.stride_tricks.as_strided(x.view(np.uint8), (x.size + 99,), (1,))
             around[...] = around != 0
 
-    testing.run_suite(op, kernel, dtypes=["bool"], level="quick").require()
+    testing.run_suite(op, kernel, dtypes=["bool"], level="quick", without="strided").require()
 
 
 @pytest.mark.parametrize("value", [False, True])

@@ -6,6 +6,7 @@ agree. Each ratio is the fastest peer's best time over our best time, so above 1
 
 import argparse
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,11 +23,15 @@ import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
 from npuref._fast.blocks import thread_count
+from npuref._ops import BUILT_IN
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+TESTS = Path(__file__).parents[1]
+sys.path.insert(0, str(TESTS))
+
+import stand_in  # noqa: E402
 
 # Without the peers, as on numpy 1.23, numpy alone is the opponent.
-PEERS = bool(find_spec("torch") and find_spec("onnxruntime"))
+PEERS = bool(find_spec("torch"))
 if PEERS:
     import torch
     from peers import onnx_gather_nd, to_torch
@@ -107,15 +112,34 @@ def race_gather(params, indices, **timing):
     return race(partial(npuref.gather_nd, params, indices), *peers, **timing)
 
 
+MEDIAN_DTYPES = ["float32", "float16", "bfloat16", "int8", "int32", "int64"]
+MEDIAN_CALLS = [
+    ((500_000, 8), 1), ((8, 500_000), 0), ((700, 17, 350), 1), ((100_000, 40), 1), ((128, 32_000), 0),
+    ((160, 160, 160), 1), ((14_000, 300), 1), ((64, 1000, 64), 1), ((2048, 2048), 1), ((2048, 2048), 0),
+    ((64, 65_536), 1), ((65_536, 64), 0), ((4 * M,), 0),
+]  # fmt: skip
+
+
+def median_table(title, ratio):
+    rows = ((f"{shape}, {dim}", [ratio(random(shape, n), dim) for n in MEDIAN_DTYPES]) for shape, dim in MEDIAN_CALLS)
+    table(title, MEDIAN_DTYPES, rows)
+
+
 def median():
-    names = ["float32", "float16", "bfloat16", "int8", "int32", "int64"]
-    calls = [
-        ((500_000, 8), 1), ((8, 500_000), 0), ((700, 17, 350), 1), ((100_000, 40), 1), ((128, 32_000), 0),
-        ((160, 160, 160), 1), ((14_000, 300), 1), ((64, 1000, 64), 1), ((2048, 2048), 1), ((2048, 2048), 0),
-        ((64, 65_536), 1), ((65_536, 64), 0), ((4 * M,), 0),
-    ]  # fmt: skip
-    rows = ((f"{shape}, {dim}", [race_median(random(shape, n), dim) for n in names]) for shape, dim in calls)
-    table("median_dim: shape, dim", names, rows)
+    median_table("median_dim: shape, dim", race_median)
+
+
+def median_judge():
+    def ratio(x, dim):
+        outputs, tensor = list(npuref.median_dim(x, dim)), to_torch(x)
+
+        def theirs():
+            assert all(map(torch.equal, torch.median(tensor, dim), map(to_torch, outputs)))
+
+        return race(partial(testing.assert_matches, "median_dim", [x], outputs, dim=dim), theirs, agree=False, rounds=5)
+
+    if PEERS:
+        median_table("judging a right median: shape, dim", ratio)
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):
@@ -190,21 +214,52 @@ def process():
 
 
 def kit():
-    print("\n| seconds, standard level | run_suite | gen | verify |\n|---|---|---|---|")
-    for op in npuref._ops.BUILT_IN:
+    print("\n| seconds | quick | standard | standard in a worker | gen | verify |\n|---|---|---|---|---|---|")
+    for op in BUILT_IN:
+        function = partial(testing.run_suite, op, getattr(npuref, op))
+        times = best_times([partial(function, level="quick"), function, partial(testing.run_suite, op, f"npuref:{op}")], rounds=3)
         with tempfile.TemporaryDirectory() as folder:
-            times = best_times([partial(testing.run_suite, op, getattr(npuref, op), pass_out=True)], rounds=1)
             times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
             for golden in Path(folder).glob("*/golden_*"):
                 golden.with_name(golden.name.replace("golden", "output")).write_bytes(golden.read_bytes())
-            times += best_times([command("-m", "npuref", "verify", folder)], rounds=2)
-        print(f"| {op} | {' | '.join(f'{seconds:.1f}' for seconds in times)} |", flush=True)
+            times += best_times([command("-m", "npuref", "verify", folder)], rounds=1)
+        print(f"| {op} | {' | '.join(f'{seconds:.2f}' for seconds in times)} |", flush=True)
+
+
+def drivers():
+    """Each way of reaching a float32 floor. The aclnn library is the stand-in, and the programs are in C."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ASCEND_HOME_PATH"] = str(stand_in.build(folder))
+        program = Path(folder, "list_program")
+        subprocess.run([stand_in.COMPILER, "-O2", TESTS.parent / "examples/list_program.c", "-o", program, "-lm"], check=True)
+        ways = {
+            "numpy, by name": ["--python", "npuref:floor"],
+            **({"torch, by name": ["--torch", "torch:floor"]} if PEERS else {}),
+            "aclnn": ["--aclnn"],
+            "a program, with a list": ["--", program, "{list}"],
+            "a program, one launch a case": ["--dtype", "i32", "--", "cp", "{input0}", "{output0}"],
+        }
+        print("\n| seconds for the whole command | one small case | one of 16M elements | standard |\n|---|---|---|---|")
+        for name, words in ways.items():
+            dtype = "int32" if "i32" in words else "float32"
+            choices = [["--only", f"floor-{dtype}-mixed-{size}"] for size in (64, 16 * M)] + [["--dtype", dtype]]
+            times = best_times([command("-m", "npuref", "test", "floor", *each, *words) for each in choices], rounds=2)
+            print(f"| {name} | {' | '.join(f'{seconds:.2f}' for seconds in times)} |", flush=True)
+
+        slow = command("-m", "npuref", "test", "floor", "--dtype", "f32", "--", "sh", "-c", 'sleep 3; exec "$0" "$1"', program, "{list}")
+        (seconds,), count = best_times([slow], rounds=1), len(testing.cases("floor", dtypes="f32", without="strided"))
+        print(f"\nA program that takes 3 s to start: {seconds:.1f} s with a list. {count} launches take at least {3 * count} s.")
+
+    small = partial(testing.run_suite, "floor", only="floor-float32-mixed-64")
+    calls = [partial(small, kernel, repeat=repeat) for kernel in (npuref.floor, "npuref:floor") for repeat in (1, 2001)]
+    once, often, once_in_worker, often_in_worker = best_times(calls, rounds=3)
+    print(f"A worker adds {(often_in_worker - once_in_worker - often + once) / 2:.2f} ms to a small case.")
 
 
 def facade():
     def ratio(op, inputs, attrs, outs):
         def two_phases():
-            api = npuref._ops.BUILT_IN[op].api
+            api = BUILT_IN[op].api
             size, executor, _ = getattr(aclnn, api + "GetWorkspaceSize")(*inputs, *attrs, *outs)
             assert getattr(aclnn, api)(None, size, executor, None) == 0
             return outs[-1].copy() if checking else None
@@ -334,7 +389,7 @@ def memory():
     measure("assert_matches, floor", huge, "float16", judging)
 
 
-SECTIONS = [median, elementwise, gather, judge, process, facade, small, layouts, patterns, kit, memory]
+SECTIONS = [median, median_judge, drivers, elementwise, gather, judge, process, facade, small, layouts, patterns, kit, memory]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

@@ -64,7 +64,7 @@ RIGHT = {
     },
     "floor_": {"other NaNs": in_place(lambda x: other_nans(npuref.floor(x)))},
     "signbit": {
-        "numpy's": np.signbit,
+        "numpy's": lambda x: np.signbit(x),  # with a strided out, it is wrong on x86 in numpy 1.26 to 2.6
         "0 and 1 as floats": lambda x: npuref.signbit(x).astype(np.float16),
         "fills out": writing("signbit", store),
     },

@@ -77,7 +77,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     # An op of the user's own may bring flags, so it is loaded before the others are read.
     named = (word for word in words[1:2] if ":" in word and words[0] != "verify")
     own = {word: _load_op(word) for word in named}
-    args = _parser([*own.values(), *BUILT_IN.values()]).parse_args(words + program * (words[:1] == ["gen"]))
+    is_test = words[:1] == ["test"]
+    args = _parser([*own.values(), *BUILT_IN.values()]).parse_args(words if is_test else words + program)
     args.program = program
     if args.command != "verify":
         args.op = own.get(args.op_name) or _find_op(args.op_name)
@@ -86,17 +87,18 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """The words before and after --, with each @FILE among the first replaced by the words in it."""
-    ours, theirs = _at_the_dashes(words)
+    ours, program = _at_the_dashes(words)
     expanded: list[str] = []
-    for word in ours:
-        if word.startswith("@") and words[0] == "gen" and not Path(word[1:]).is_file() and len(expanded) == 2:
-            expanded.append(word)  # a folder's name
-        elif word.startswith("@"):
-            flags, program = _at_the_dashes(_words_in(Path(word[1:])))
-            expanded, theirs = expanded + flags, theirs or program * (words[0] == "test")
-        else:
+    for position, word in enumerate(ours):
+        names_a_new_folder = (ours[0], position) == ("gen", 2) and not Path(word[1:]).is_file()
+        if not word.startswith("@") or names_a_new_folder:
             expanded.append(word)
-    return expanded, theirs
+            continue
+        flags, program_in_file = _at_the_dashes(_words_in(Path(word[1:])))
+        expanded += flags
+        if ours[0] == "test" and not program:
+            program = program_in_file
+    return expanded, program
 
 
 def _at_the_dashes(words: list[str]) -> tuple[list[str], list[str]]:
@@ -277,7 +279,7 @@ def _add_kernel_and_run(parser: argparse.ArgumentParser) -> None:
     add(
         "--aclnn",
         nargs="?",
-        const="",
+        const=True,
         metavar="LIBRARY",
         help="this aclnn library, or the one that torch_npu would use",
     )

@@ -14,7 +14,7 @@ from ..testing._runner import narrowed, progress
 from ..testing._selection import Selection
 from .arguments import UsageError, as_flags, attrs_of
 from .printing import say, warn
-from .program import ABILITIES
+from .program.job import ABILITIES
 
 
 def selection_of(args: Namespace) -> Selection:
@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
         raise UsageError(problem)
     for note in selection.notes:
         warn(note)
-    nbytes, left_out = sum(case.nbytes for case in cases), list(limits.left_out(op))
+    nbytes, left_out = sum(case.nbytes for case in cases), selection.left_out(op, limits)
     with claimed(root):
         require_room(root, nbytes)
         write_folder(

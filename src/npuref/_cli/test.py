@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import shutil
 import tempfile
@@ -20,10 +21,11 @@ from ..testing._drivers.driver import Abilities, AnyCase, Kernel
 from ..testing._runner import Run, narrowed
 from ..testing._selection import Selection
 from .arguments import UsageError, as_flags, attrs_of
-from .command import Command
 from .gen import flags_of, selection_of
 from .printing import say, warn
-from .program import ABILITIES, Program
+from .program import Program
+from .program.command import Command
+from .program.job import ABILITIES
 from .verdicts import announce, require_report_files
 
 
@@ -71,7 +73,10 @@ def _called_kernel(args: Namespace) -> Kernel | None:
             raise UsageError(f"{name!r} is not of the form file.py:name or module:name")
     if args.aclnn is not None:
         numbers = [each.removeprefix("npu:") for each in args.device or ["0"]]
-        return aclnn_kernel(args.aclnn or None, [int(each) if each.isdecimal() else each for each in numbers])
+        return aclnn_kernel(
+            None if args.aclnn is True else args.aclnn,
+            [int(each) if each.isdecimal() else each for each in numbers],
+        )
     if args.torch:
         return torch_kernel(args.torch, args.device or "cpu")
     if args.device and not any("{device}" in word for word in args.program):
@@ -85,7 +90,8 @@ def _list(args: Namespace, suite: Run, kernel: Kernel | None) -> int:
         abilities = ABILITIES if args.program else Abilities("any kernel")
         if kernel:
             abilities = stack.enter_context(closing(kernel.start(suite.op, suite.settings))).abilities
-    say("\n".join(case.id for case in suite.cases(abilities)[0]))
+    ids = [case.id for case in suite.cases(abilities)[0]]
+    say(json.dumps({"ok": True, "ids": ids}, indent=1) if args.json else "\n".join(ids))
     return 0
 
 
@@ -114,7 +120,7 @@ def _run_and_keep(suite: Run, kernel: Kernel | None, root: Path) -> tuple[Summar
 
 def _reproduce(args: Namespace, selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
     options = {"timeout": args.timeout, "repeat": repeat > 1 and repeat, **attrs_of(args, args.op)}
-    options |= {"aclnn": args.aclnn == "" or args.aclnn, "torch": args.torch, "python": args.python}
+    options |= {"aclnn": args.aclnn, "torch": args.torch, "python": args.python}
     options["device"] = args.device and args.device[:1]
     fixed = [f"--{role}={path}" for role in ("input", "output") for path in vars(args)[role] or ()]
     words = ["npuref", "test", args.op_name, *flags_of(selection, args.op), *as_flags(options), *fixed]

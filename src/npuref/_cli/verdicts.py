@@ -8,12 +8,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._base.errors import FileError
+from .._files.tensor_files import require_distinct
 from ..testing import Summary
 from .printing import say
 
 
 def require_report_files(args: Namespace) -> None:
     """Before the run, so that its verdict is not lost to a mistyped path."""
+    if args.junit and args.report:
+        require_distinct([Path(args.junit), Path(args.report)], [])
     for path in map(Path, filter(None, (args.junit, args.report))):
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise FileError(path, "cannot write this file; check that its folder exists and may be written")

@@ -55,9 +55,9 @@ class CaseFolder(NamedTuple):
         )  # fmt: skip
 
 
-def case_list(folders: Sequence[CaseFolder]) -> bytes:
-    """The tab-separated list of folders that lie side by side. Its paths start from where they lie."""
-    rows = [CaseFolder(each.case, Path(each.path.name)).placeholders() for each in folders]
+def case_list(folders: Sequence[CaseFolder], root: Path) -> bytes:
+    """The tab-separated list of cases, for a file in `root`."""
+    rows = [CaseFolder(each.case, each.path.relative_to(root)).placeholders() for each in folders]
     return "".join("\t".join(cells) + "\n" for cells in (rows[0], *(row.values() for row in rows))).encode()
 
 

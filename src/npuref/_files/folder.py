@@ -60,7 +60,7 @@ def write_folder(
         write_all(
             {
                 root / TTK_CASES: [ttk_csv.as_text([each.case for each in folders]).encode()],
-                root / CASE_LIST: [case_list(folders)],
+                root / CASE_LIST: [case_list(folders, root)],
                 root / MANIFEST: [json.dumps(manifest, indent=1).encode(), b"\n"],
             }
         )

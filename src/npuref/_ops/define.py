@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,6 +25,12 @@ from .signature import INPUT_ROLES, Attrs, Parameter, Role, Signature
 
 #: The values that an attribute can take, or a function `(*inputs, **attrs)` that gives them for one call.
 Choices = Any
+
+# An attribute is also a keyword of `check`, a flag and a placeholder, beside these.
+_TAKEN = (
+    "op", "out", "inputs", "outputs", "target", "exact", "title", "index_dtype", "padding", "json", "help",
+    "input", "output", "dtype", "shape", "case", "list", "device",
+)  # fmt: skip
 
 
 def define(
@@ -89,9 +96,10 @@ def _signature(name: str, model: Op, definition: Callable[..., Any], added: list
     if added:
         own = inspect.signature(definition).parameters
         for key in added:
-            if key not in own or key in (*(each.name for each in header), "out", "target"):
-                detail = f"the attribute {key} must be a parameter of the definition that {model} lacks"
-                raise OpError(name, Rule.DEFINITION, detail)
+            if key in (*(each.name for each in header), *_TAKEN) or key.rstrip("01") in _TAKEN:
+                raise OpError(name, Rule.ARGUMENT, f"the name {key} is taken; give the attribute another")
+            if key not in own:
+                raise OpError(name, Rule.DEFINITION, f"the definition has no parameter {key}")
             is_flag = isinstance(own[key].default, bool)
             attributes.append(Parameter(Role.ATTRIBUTE, key, key, own[key].default if is_flag else None))
         order = list(own)
@@ -109,8 +117,8 @@ def _choices(
             shared = {other: attrs[other] for other in model.signature.attributes}
             zeros = [Spec(x.dtype, x.shape).zeros() for x in inputs]
             choices = choices(*(map(np.atleast_1d, zeros) if model.kind == "axis" else zeros), **shared)
-        return choices if isinstance(choices, range) else [each.__index__() for each in choices]
-    except Exception as error:
+        return choices if isinstance(choices, range) else list(map(operator.index, choices))
+    except (Exception, SystemExit) as error:
         detail = f"the definition of the whole numbers that {key} can take raised {error!r}"
         raise OpError(name, Rule.DEFINITION, detail) from error
 
@@ -142,10 +150,10 @@ def _run_definition(op: Op, definition: Callable[..., Any], inputs: Sequence[Arr
             result = definition(*given, **attrs)
         result = given[0] if result is None and op.signature.in_place else result
         results = [np.asarray(each) for each in (result if isinstance(result, (tuple, list)) else [result])]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blame(f"raised {error!r}") from error
     if len(results) != len(specs):
-        raise blame(f"gave {len(results)} results, but must give {' and '.join(op.signature.outputs)}")
+        raise blame(f"gave {len(results)} results, but must give {len(specs)}, as numpy arrays")
     for name, x, spec in zip(op.signature.outputs, results, specs):
         if (x.dtype, x.shape) != spec:
             wanted = f"{name_of(spec.dtype)} of shape {spec.shape}"

@@ -60,6 +60,8 @@ class Case:
         return self.id
 
     def __repr__(self) -> str:
+        if not self.specs:
+            return f"<no call of {self.op} yet>"
         if self.values == "drawn":
             return f"Case({self.op}, inputs={self.data()}, attrs={self.attrs}, layouts={self.layouts})"
         return f"npuref.testing.cases({op_source(self.op)}{self.chosen_with}, only={self.id!r})[0]"

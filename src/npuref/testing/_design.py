@@ -5,23 +5,30 @@ Every choice depends on the case itself, never on how many came before it, so a 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
+
+import numpy as np
 
 from .._base.dtypes import DType, Shape
 from .._base.tensors import Spec
 from ._case import Case, scatter
+from ._fitting import fitted
 from ._kinds import cases_of
-from ._kinds.kind import FLOAT32_PARTS, PAST_FLOAT32, PAST_INT32, Sizes, shape_of_rank
+from ._kinds.kind import FLOAT32_PARTS, PAST_FLOAT32, PAST_INT32, SPECIALS, Sizes, shape_of_rank
 from ._layouts import LAYOUTS, OVERLAPPING
 from ._limits import NO_LONGEST_AXIS
+from ._values import specials
 
 #: Each class of sizes starts at one of these, and the last ends at the last.
 SIZE_CLASSES = (1, 2, 8, 64, 512, 4096, 32768, 262144)
 #: Two sizes of a pair give at most this many elements. Larger pairs are in `_large`.
 PAIR_ELEMENTS = 1 << 20
 ALL_LAYOUTS = LAYOUTS + OVERLAPPING
+# There is room for 13. The one that is left out needs an axis of length 1, and has cases of its own.
+_PAIRED_LAYOUTS = tuple(layout for layout in ALL_LAYOUTS if layout != "oddunit")
 
 #: Below, at and above each power of two that a block, a tile or a narrow counter may be.
 EDGES = tuple(sorted({(1 << power) + step for power in range(1, 17) for step in (-1, 0, 1)}))
@@ -40,13 +47,14 @@ _LARGE_BYTES, _LARGE_ELEMENTS = 9_000_000, 2_300_000
 def standard(base: Case) -> Iterator[Case]:
     yield from _one_change_at_a_time(base)
     for dtype in base.limits.dtypes:
-        yield from cases_of(base.op).hard_values(base, dtype)
+        yield from _with_all_specials(cases_of(base.op).hard_values(base, dtype))
     yield from _ranks(base)
     yield from _odd_shapes(base)
     yield from _cast_outputs(base)
     yield from _edges(base)
     yield from _pairs(base, 13, strided=True)
     yield from _pairs(base, 7, strided=False)
+    yield from _long_and_strided(base)
     yield from _longest_axes(base, 2 * PAST_FLOAT32)
     yield from _large(base)
 
@@ -79,28 +87,51 @@ def _variants(base: Case, dtype: DType, shape: Shape) -> list[Case]:
     return cases_of(base.op).variants(base, Spec(dtype, base.limits.fit_shape(shape, dtype)))
 
 
+def _with_all_specials(drafts: Iterable[Case]) -> Iterator[Case]:
+    """Where the limits leave a case too small for its landmarks, several cases share the specials."""
+    for draft in drafts:
+        yield draft
+        if draft.values == "landmarks" and (case := fitted(draft)):
+            room, count = cases_of(case.op).room_for_values(case), len(specials(case.dtype))
+            if 0 < room < 4 * count:
+                yield from (replace(draft, values=values) for values in SPECIALS[:count:room])
+
+
 def _one_change_at_a_time(base: Case) -> Iterator[Case]:
     """Calls in a row, each unlike the last in one thing, for a plan that is cached under too short a key."""
-    dtype, rank = _dtype(base, 0), base.limits.max_rank
-    if rank == 0:
+    limits, dtype, tensors = base.limits, _dtype(base, 0), base.op.signature.tensors
+    if limits.max_rank == 0:
         return
-    shapes = [shape[-rank:] for shape in ((4, 6, 32), (6, 4, 32), (6, 2, 64), (6, 2, 96))]
-    same_width = [each for each in base.limits.dtypes if each.itemsize == dtype.itemsize and each != dtype]
-    turn = 1 if base.op.kind == "indexed" else 0  # pairs of coordinates depend on the table's shape
 
-    def step(shape: Shape, dtype: DType = dtype, turn: int = turn) -> Case:
-        variants = _variants(replace(base, values="again", follows=True), dtype, shape)
-        return variants[turn % len(variants)]
+    def shaped(*shape: int) -> Spec:
+        return Spec(dtype, limits.fit_shape(shape[-limits.max_rank :], dtype))
 
-    yield replace(step(shapes[0]), values="mixed", follows=False)
-    yield from map(step, shapes)
-    for dtype in (*same_width[-1:], _dtype(base, 1)):
-        yield (last := step(shapes[-1], dtype))
-    for name, value in last.attributes.items():
-        yield (last := replace(last, attributes={**last.attributes, name: type(value)(not value)}))
-    for count in range(len(base.op.signature.tensors)):
-        yield _laid_out(last, *["padded"] * (count + 1))
-    yield _laid_out(last, "stepped", *["padded"] * 2)
+    variants = cases_of(base.op).variants(base, shaped(4, 6, 32))
+    # Only tuples of two coordinates depend on the shape of the table.
+    case = variants[1] if len(variants[0].specs) > 1 else variants[0]
+    yield case
+
+    def changed(**one_thing: Any) -> Case:
+        nonlocal case
+        case = replace(case, follows=True, **one_thing)
+        return case
+
+    yield changed(values="again")
+    for x in (shaped(6, 4, 32), shaped(7, 4, 32)):
+        yield changed(specs=(x, *case.specs[1:]))
+    yield changed(layouts={tensors[0]: "padded"})
+    for name, value in case.attributes.items():
+        yield changed(attributes={**case.attributes, name: type(value)(not value)})
+    for name in tensors[1:]:
+        yield changed(layouts={**case.layouts, name: "stepped"})
+    yield changed(specs=(shaped(7, 2, 64), *case.specs[1:]))
+    same_width = [each for each in limits.dtypes if each.itemsize == dtype.itemsize and each != dtype]
+    for other in (*same_width[-1:], _dtype(base, 1)):
+        yield changed(specs=(Spec(other, case.shape), *case.specs[1:]))
+    for indices in case.specs[1:]:
+        other = np.dtype(np.int32 if indices.dtype.itemsize == 8 else np.int64)
+        yield changed(specs=(case.specs[0], Spec(indices.dtype, (9, *indices.shape[1:]))))
+        yield changed(specs=(case.specs[0], Spec(other, case.specs[1].shape)))
 
 
 def _ranks(base: Case) -> Iterator[Case]:
@@ -111,14 +142,15 @@ def _ranks(base: Case) -> Iterator[Case]:
         for turn in range(max(count, 4)):
             variants = _variants(base, _dtype(base, rank + turn, "rank"), shape_of_rank(rank))
             # Each tensor in turn is the only one that is not dense.
-            layout = ("transposed", "stepped", "scrambled", "broadcast")[(turn // 2 + rank) % 4]
+            layout = ("transposed", "stepped", "swapped", "scrambled", "broadcast")[(turn // 2 + rank) % 5]
             layouts = {tensors[(turn // 2) % len(tensors)]: layout} if turn % 2 else {}
             yield replace(variants[turn % count], layouts=layouts)
     for dtype in base.limits.dtypes:  # a dtype may have a route of its own, which forgets the strides
         for case in _variants(base, dtype, (9, 13))[:1]:
             yield _laid_out(case, "transposed")
-            if len(tensors) < 3:
-                yield _laid_out(case, "offset", "scrambled")
+    for turn in range(4):
+        for case in _variants(base, _dtype(base, turn), (5, 4, 7))[:1]:
+            yield _laid_out(case, *["swapped" if turn % 2 == side % 2 else "dense" for side in range(3)])
 
 
 def _odd_shapes(base: Case) -> Iterator[Case]:
@@ -141,9 +173,11 @@ def _cast_outputs(base: Case) -> Iterator[Case]:
 def _edges(base: Case) -> Iterator[Case]:
     kind = cases_of(base.op)
     for length in (*EDGES, *_MULTIPLES):
-        for turn, sizes in enumerate(kind.tiled(length)):
+        for turn, sizes in enumerate(kind.tiled(length)[:2]):
             # A second length gets the edges at which a tile is just full, or has one element over.
-            if turn == 0 or (length > 7 and length % 4 != 3 and length % 9 != 6):
+            if turn == 0 or (
+                length > 7 and length % 4 != 3 and length % 9 != 6 and length not in _MULTIPLES[-5:]
+            ):
                 dtype = _dtype(base, scatter(length) + turn, length)
                 yield kind.sized(base, dtype, sizes, 1, scatter(length, turn) % 12)
 
@@ -158,7 +192,7 @@ def _pairs(base: Case, levels: int, strided: bool) -> Iterator[Case]:
         sizes = _draw_sizes(scatter(base.seed, levels, row, column), first, second, third, _RANKS[rank] > 2)
         draft = replace(base, values=kind.values[values] if values < len(kind.values) else "mixed")
         case = kind.sized(draft, _dtype(base, width, row, column), sizes, _RANKS[rank], variant)
-        yield _laid_out(case, *(ALL_LAYOUTS[layout] for layout in layouts)) if strided else case
+        yield _laid_out(case, *(_PAIRED_LAYOUTS[layout] for layout in layouts)) if strided else case
 
 
 def _draw_sizes(number: int, first: int, second: int, third: int, in_several_axes: bool) -> Sizes:
@@ -196,8 +230,19 @@ def _large(base: Case) -> Iterator[Case]:
             variant = (0, 0, 3, 1)[(turn + width) % 4]
             yield kind.sized(base, choices[turn % len(choices)], sizes, 1 + turn % 2, variant)
     yield from kind.huge(base, _narrowest(base), PAST_FLOAT32)
-    if base.op.kind == "elementwise":  # it is cheap, and leaves 16 bits short on each of 16 cores
-        yield next(kind.huge(base, _dtype(base, 0), PAST_FLOAT32))
+    if base.op.kind == "elementwise":
+        # Floats and integers have routes of their own. On each of 16 cores, 16 bits cannot count the blocks.
+        integers = [dtype for dtype in base.limits.dtypes if dtype.kind in "iu" and dtype.itemsize == 4]
+        yield from (next(kind.huge(base, dtype, PAST_FLOAT32)) for dtype in (_dtype(base, 0), *integers[:1]))
+
+
+def _long_and_strided(base: Case) -> Iterator[Case]:
+    """More elements at one stride than 16 bits count, in every tensor."""
+    kind = cases_of(base.op)
+    for turn, sizes in enumerate(dict.fromkeys(kind.tiled(800_011))):
+        sizes = sizes._replace(second=min(sizes.second, 2)) if sizes.first > 3 else sizes
+        case = kind.sized(base, _dtype(base, turn), sizes, 1, turn)
+        yield _laid_out(case, *["transposed" if turn else "stepped"] * 2, "stepped")
 
 
 def _longest_axes(base: Case, most: int) -> Iterator[Case]:
@@ -229,7 +274,7 @@ def _around(base: Case, length: int, step: int) -> Iterator[Case]:
         dtype = _dtype(base, turn, length)
         # Where only whole blocks are allowed, the next length is a block away.
         for near in {length + step, length + step * base.limits.block(dtype)}:
-            for sizes in kind.tiled(near) if near > 0 else ():
+            for sizes in dict.fromkeys(kind.tiled(near)) if near > 0 else ():
                 small = (
                     sizes._replace(second=1) if near > PAIR_ELEMENTS // 8 and sizes.first == near else sizes
                 )
@@ -247,10 +292,10 @@ def of_shapes(base: Case, shapes: Sequence[Shape]) -> Iterator[Case]:
             return [case for case in variants if not kind.traits(case) & base.limits.without]
 
         pairs = [*product(base.limits.dtypes, hard)]
-        pairs += [(_dtype(base, scatter(values)), values) for values in kind.values + kind.other_values]
+        pairs += [(_dtype(base, scatter(values)), values) for values in kind.values + kind.other_values[:3]]
         for dtype, values in pairs:
             variants = drafts(dtype, values)
-            yield from variants[scatter(dtype.name, values) % max(len(variants), 1) :][:1]
+            yield from _with_all_specials(variants[scatter(dtype.name, values) % max(len(variants), 1) :][:1])
         yield from drafts(_dtype(base, 0))
         for turn, layout in enumerate(ALL_LAYOUTS):
             for case in drafts(_dtype(base, turn))[:1]:

@@ -72,7 +72,7 @@ def diagnose(sample: Sample, poisoned: bool) -> Diagnosis:
         left &= ~share
     named = [found for rivals in steps if (found := _choose(rivals, sample, is_alone=len(steps) == 1))]
     # Whatever spoilt the unexplained elements may have spoilt a few others so that they fit some fault.
-    unexplained = np.count_nonzero(wrong) - sum(np.count_nonzero(each.explained) for each in named)
+    unexplained = int(wrong.sum()) - sum(int(each.explained.sum()) for each in named)
     if unexplained:
         named = [
             each
@@ -107,7 +107,7 @@ def _choose(rivals: Sequence[Finding], sample: Sample, is_alone: bool) -> Findin
     visible = [each for each in rivals if each.fault.is_visible]
     guesses = [each for each in rivals if not each.fault.is_visible]
     guesses = [each for each in guesses if each.is_everywhere] or guesses
-    is_sure = len({each.fault.name for each in guesses}) == 1
+    is_sure = len({each.fault.name for each in guesses}) == 1 and guesses[0].fault.can_be_named
     is_sure = is_sure and _evidence(guesses[0], sample) >= _ENOUGH * (1 if is_alone else 2)
     # That positions are wrong can be seen, but a guess tells how.
     if is_sure and all(each.fault.name == ONLY_POSITIONS for each in visible):

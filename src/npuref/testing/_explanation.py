@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ._kinds import verdict_of
 from ._kinds.kind import Answer
 from ._kinds.value_faults import show
 from ._mismatches import Mismatches
-from ._report import WRONG_VALUES, Report
+from ._report import STATE_THE_LIMIT, WRONG_VALUES, Report, counted
 
 _SHOWN = 5
 _TAIL = "only the tail is wrong"
@@ -23,42 +23,47 @@ _WITNESSES = 1 << 13
 
 def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisoned: bool) -> Report:
     """`wrong` is by the number of the output."""
-    names, outputs = answer.op.signature.outputs, answer.outputs
-    lines = [line for slot, each in wrong.items() for line in _about_one_output(title, answer, slot, each)]
-
+    verdict, outputs = verdict_of(answer.op), answer.outputs
     wrong_places = np.unique(np.concatenate([each.places for each in wrong.values()]))
     places = _places_to_sample(answer, wrong_places)
-    diagnosis = diagnose(verdict_of(answer.op).sample(answer, places), poisoned)
+    diagnosis = diagnose(verdict.sample(answer, places), poisoned)
     causes = [finding.fault.name for finding in diagnosis.named]
     suspects = {fault.name for fault in diagnosis.suspects}
-    lines += [f"  {line}" for line in _about_the_faults(answer, diagnosis, places, wrong_places)]
+    first, at_once = next(iter(wrong.values())), verdict.elements_at_once(answer)
+    is_sampled = sum(each.count for each in wrong.values()) > sum(len(each.places) for each in wrong.values())
+    faults = list(_about_the_faults(answer, diagnosis, places, wrong_places, is_sampled))
 
-    first = next(iter(wrong.values()))
-    patterns = [first.pattern()] if first.count > 1 else []
-    distances = displacement.find_distances(answer, first.places) if not causes and 0 in wrong else []
-    suspects |= {displacement.CAUSE} if distances else set()
-    if len(distances) == 1:
-        (distance,) = distances
-        side = "earlier" if distance < 0 else "later"
-        patterns.append(f"the wrong elements are the right ones from {abs(distance):,} elements {side}")
-        lines.append(f"  {patterns[-1]}")
-        causes = [displacement.CAUSE]
-    if all(each.tail(outputs[slot].itemsize) for slot, each in wrong.items()):
+    insights = list(_limits_that_allow(diagnosis))
+    if not causes and 0 in wrong:
+        distances = displacement.find_distances(answer, first.places)
+        # Data that repeats fits several distances, and whole slices or rising values fit one by chance.
+        is_sure = (
+            len(distances) == 1 and not suspects and (distances[0] % at_once or first.count >= 8 * at_once)
+        )
+        suspects |= {displacement.CAUSE} if distances else set()
+        if is_sure:
+            causes, side = [displacement.CAUSE], "earlier" if distances[0] < 0 else "later"
+            insights.append(
+                f"the wrong elements are the right ones from {counted(abs(distances[0]), 'element')} {side}"
+            )
+    sizes = [(each, outputs[slot].itemsize) for slot, each in wrong.items()]
+    if all(each.tail(itemsize) for each, itemsize in sizes):
         suspects.add(_TAIL)
-        if not causes and all(
-            each.is_surely_the_tail(outputs[slot].itemsize) for slot, each in wrong.items()
-        ):
+        if not causes and all(each.is_surely_the_tail(itemsize, at_once) for each, itemsize in sizes):
             causes = [_TAIL]
+
+    lines = [line for slot, each in wrong.items() for line in _about_one_output(title, answer, slot, each)]
     return Report(
         False,
-        "\n".join(lines),
+        "\n  ".join(["\n".join(lines), *faults, *insights]),
         tuple(dict.fromkeys(causes)) or (WRONG_VALUES,),
-        sum(each.count for each in wrong.values()),
-        outputs[0].size * len(outputs),
-        frozenset(suspects),
-        int(wrong_places[0]),
-        tuple(patterns),
-        tuple((names[slot], each.picture()) for slot, each in wrong.items()),
+        mismatches=sum(each.count for each in wrong.values()),
+        total=outputs[0].size * len(outputs),
+        suspects=frozenset(suspects),
+        first_wrong=int(wrong_places[0]),
+        pattern=first.pattern(),
+        insights=tuple(insights),
+        pictures=tuple((answer.op.signature.outputs[slot], each.picture()) for slot, each in wrong.items()),
     )
 
 
@@ -81,7 +86,11 @@ def _about_one_output(title: str, answer: Answer, slot: int, wrong: Mismatches) 
             (_index(answer, place), verdict.describe(one), show(one.expected[slot]), show(one.actual[slot]))
         )
     widths = [max(map(len, column)) for column in zip(*table)]
-    tail = wrong.tail(out.itemsize) if wrong.is_surely_the_tail(out.itemsize) else ""
+    tail = (
+        wrong.tail(out.itemsize)
+        if wrong.is_surely_the_tail(out.itemsize, verdict.elements_at_once(answer))
+        else ""
+    )
     yield f"  {'where':{widths[0]}}  [{wrong.picture_text()}]  {tail or wrong.pattern()}".rstrip()
     for row in table:
         yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip()
@@ -103,25 +112,25 @@ def _places_to_sample(answer: Answer, wrong_places: Array) -> Array:
 
 
 def _about_the_faults(
-    answer: Answer, diagnosis: Diagnosis, places: Array, wrong_places: Sequence[int] | Array
+    answer: Answer, diagnosis: Diagnosis, places: Array, wrong_places: Array, is_sampled: bool
 ) -> Iterator[str]:
-    named = [finding.fault for finding in diagnosis.named]
-    is_all = len(named) == 1 and named[0] in diagnosis.suspects
-    for fault, explained, _ in diagnosis.named:
-        count, first = np.count_nonzero(explained), _index(answer, int(places[explained.argmax()]))
-        sampled = (
-            "" if np.isin(wrong_places, places).all() and len(places) > len(wrong_places) - 1 else " sampled"
-        )
-        yield fault.name + ("" if is_all else f" ({count}{sampled} elements, the first at {first})")
-    if named and not is_all:
-        unexplained = np.isin(places, wrong_places) & ~np.any(
-            [each.explained for each in diagnosis.named], axis=0
-        )
-        if unexplained.any():
-            first = _index(answer, int(places[unexplained.argmax()]))
-            yield f"no known cause fits the others, the first at {first}"
-    if words := ",".join(dict.fromkeys(fault.limit for fault in named if fault.limit)):
-        option = f"without={words.split(',')}, or --without {words}"
-        yield f"if the kernel need not take such values, state the limit: {option}"
-    if not named:
+    def first_of(mask: Array) -> str:
+        return _index(answer, int(places[mask.argmax()]))
+
+    if not diagnosis.named:
         yield from (fault.hint for fault in diagnosis.suspects if fault.hint)
+    elif len(diagnosis.named) == 1 and diagnosis.named[0].fault in diagnosis.suspects:
+        yield diagnosis.named[0].fault.name
+    else:
+        unexplained = np.isin(places, wrong_places)
+        noun = "sampled element" if is_sampled or unexplained.sum() < len(wrong_places) else "element"
+        for fault, explained, _ in diagnosis.named:
+            yield f"{fault.name} ({counted(int(explained.sum()), noun)}, the first at {first_of(explained)})"
+            unexplained &= ~explained
+        if unexplained.any():
+            yield f"no known cause fits the others, the first at {first_of(unexplained)}"
+
+
+def _limits_that_allow(diagnosis: Diagnosis) -> Iterator[str]:
+    if words := ",".join(dict.fromkeys(each.fault.limit for each in diagnosis.named if each.fault.limit)):
+        yield f"{STATE_THE_LIMIT}without={words.split(',')}, or --without {words}"

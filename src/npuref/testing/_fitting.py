@@ -42,7 +42,8 @@ def _with_added_attributes(case: Case) -> Case:
         allowed = choices(case.specs, attributes)
         if allowed and attributes.get(name, "") not in (allowed if name in attributes else ()):
             number = scatter(name, case.shape, case.values, case.dtype.itemsize, *case.layouts.values())
-            attributes[name] = allowed[(0, -1, number // 4 % len(allowed))[min(number % 4, 2)]]
+            value = allowed[(0, -1, number // 4 % len(allowed))[min(number % 4, 2)]]
+            attributes[name] = bool(value) if name in case.op.signature.flags else value
     return replace(case, attributes=attributes) if case.op.choices else case
 
 

@@ -14,7 +14,7 @@ from ._explanation import takes_many_elements
 from ._fitting import highest_rank, longest_axis, traits
 from ._report import WRONG_VALUES, Report
 
-# Messages that differ only in their numbers, as in a shape, are one message if there are more than this many.
+# Messages that differ only in their numbers or dtypes are one message if there are more than this many.
 _MOST_VARIANTS = 2
 
 
@@ -43,13 +43,17 @@ class Group(NamedTuple):
 def without_numbers(cause: str) -> str:
     if "raised" not in cause:
         return cause
-    return re.sub(r"0x[0-9a-f]+|[(\[][-\d, ]*[)\]]|(?<![a-zA-Z\d])-?\d+(x\d+)*", "#", cause)
+    return re.sub(
+        r"0x[0-9a-f]+|[(\[][-\d, ]*[)\]]|\b(b?float|u?int)\d+|(?<![a-zA-Z\d])-?\d+(x\d+)*", "...", cause
+    )
 
 
 def group_failures(failures: Sequence[Failure]) -> list[Group]:
     """The largest group comes first. A failure with two named faults is in both groups."""
     variants = Counter(map(without_numbers, {cause for each in failures for cause in each.report.causes}))
-    named = Counter(cause for each in failures for cause in each.report.causes if cause != WRONG_VALUES)
+    named = Counter(
+        cause for each in failures for cause in each.report.causes if not takes_many_elements(cause)
+    )
 
     def keys(report: Report) -> Iterator[str]:
         for cause in report.causes:
@@ -57,6 +61,8 @@ def group_failures(failures: Sequence[Failure]) -> list[Group]:
             settled = [suspect for suspect in sorted(report.suspects) if named[suspect] > named[cause]]
             if settled and len(report.causes) == 1:
                 yield max(settled, key=named.__getitem__)
+            elif takes_many_elements(cause):
+                yield WRONG_VALUES  # one fault may look like a run in one case, and like a tail in the next
             else:
                 yield without_numbers(cause) if variants[without_numbers(cause)] > _MOST_VARIANTS else cause
 
@@ -64,16 +70,23 @@ def group_failures(failures: Sequence[Failure]) -> list[Group]:
     for failure in failures:
         for key in dict.fromkeys(keys(failure.report)):
             members.setdefault(key, []).append(failure)
-    groups = [
-        Group(cause, group, min(group, key=lambda each: _rank_as_example(each, cause)))
-        for cause, group in members.items()
-    ]
-    return sorted(groups, key=lambda group: -len(group.failures))
+    return sorted((make_group(*item) for item in members.items()), key=lambda group: -len(group.failures))
 
 
-def _rank_as_example(failure: Failure, cause: str) -> tuple[bool, bool, int]:
-    causes = [without_numbers(each) for each in failure.report.causes]
-    return without_numbers(cause) not in causes, len(causes) > 1, failure.case.nbytes
+def make_group(cause: str, failures: list[Failure]) -> Group:
+    if takes_many_elements(cause):
+        looks = Counter(each.report.cause for each in failures if each.report.cause != WRONG_VALUES)
+        cause = next(
+            (look for look, count in looks.most_common(1) if 3 * count >= len(failures)), WRONG_VALUES
+        )
+
+    def rank_as_example(failure: Failure) -> tuple[bool, bool, int]:
+        causes, case = [without_numbers(each) for each in failure.report.causes], failure.case
+        # Ordinary values show a fault more plainly than hard ones.
+        cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
+        return cause != WRONG_VALUES and without_numbers(cause) not in causes, len(causes) > 1, cost
+
+    return Group(cause, failures, min(failures, key=rank_as_example))
 
 
 def has_cause(report: Report, cause: str) -> bool:
@@ -97,10 +110,17 @@ def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterato
         if 2 * sum(word in traits(case) for case in others) < len(failed) - 1:
             yield f"without=[{word!r}], or --without {word}"
     for name, measure in (("max_rank", highest_rank), ("max_axis", longest_axis)):
-        if (most := max(map(measure, others))) < min(
-            map(measure, failed)
-        ) and not group.smallest.report.mismatches:
+        if max(map(measure, others)) < min(map(measure, failed)) and not group.smallest.report.mismatches:
+            smallest = group.smallest.case
+            assert isinstance(smallest, Case)
+            # A shrunk case lies just past the limit.
+            most = measure(smallest) - 1 if smallest.origin else max(map(measure, others))
             yield f"{name}={most}, or --{name.replace('_', '-')} {most}"
-    if all(name_of(case.dtype) not in group.dtypes for case in others):
-        rest = list(dict.fromkeys(name_of(case.dtype) for case in others))
-        yield f"dtypes={rest}, or --dtype {','.join(rest)}"
+    for position, (name, flag) in enumerate(
+        [("dtypes", "dtype"), ("index_dtype", "index-dtype")][: len(failed[0].specs)]
+    ):
+        passing = list(dict.fromkeys(name_of(case.specs[position].dtype) for case in others))
+        if min(len(failed), len(others)) >= 5 and not any(
+            name_of(case.specs[position].dtype) in passing for case in failed
+        ):
+            yield f"{name}={passing[0] if position else passing!r}, or --{flag} {','.join(passing)}"

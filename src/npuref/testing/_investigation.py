@@ -8,7 +8,8 @@ from contextlib import closing, suppress
 
 from ._case import Case
 from ._drivers.driver import AnyCase, Driver
-from ._groups import Failure, Group, has_cause
+from ._explanation import takes_many_elements
+from ._groups import Failure, Group, has_cause, make_group
 from ._report import Report
 from ._shrinking import OutOfBudget, Shrinker
 
@@ -16,8 +17,8 @@ from ._shrinking import OutOfBudget, Shrinker
 Reproduce = Callable[[Sequence[AnyCase], int], str]
 
 LAUNCHES_FOR_A_GROUP, SECONDS_FOR_A_GROUP, SECONDS_IN_ALL = 100, 90, 300
-# The example is run this many times at once, up to this many in all, for as long as that is quick.
-_RUNS_AT_ONCE, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
+# The example is run again a few times, and more for as long as that is quick.
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
 _CONFIRMATIONS = 3
 
 
@@ -28,39 +29,64 @@ class Investigation:
         self._end_of_all = time.monotonic() + SECONDS_IN_ALL
         self._launches, self._end = 0, 0.0
 
-    def look_into(self, group: Group) -> Failure:
-        """The group's example, shrunk or explained. It stays a failure whatever happens here."""
-        example = group.smallest
-        if example.report.timed_out or not isinstance(example.case, Case):
-            return example
+    def look_into(self, groups: Sequence[Group]) -> list[Group]:
+        """The groups with their examples shrunk or explained. A failure stays one whatever happens here."""
+        waiting, done = list(groups), []
+        while waiting:
+            group, others = self._look_into_one(waiting.pop(0))
+            done.append(group)
+            if others:
+                waiting.append(make_group(group.cause, others))
+        return sorted(done, key=lambda group: -len(group.failures))
+
+    def _look_into_one(self, group: Group) -> tuple[Group, list[Failure]]:
+        """Also gives the members that turn out to have another fault."""
+        case, report, _ = group.smallest
+        if report.timed_out or not isinstance(case, Case):
+            return group, []
         self._launches = LAUNCHES_FOR_A_GROUP
         self._end = min(time.monotonic() + SECONDS_FOR_A_GROUP, self._end_of_all)
         try:
-            failed = self._run_again(example.case)
+            failed = self._run_again(case, report)
         except OutOfBudget:
-            return example._replace(report=example.report.with_lines("there was no time to run it again"))
+            unsure = group.smallest._replace(report=report.with_lines("there was no time to run it again"))
+            return group._replace(smallest=unsure), []
         if all(failed):
-            shrinker = Shrinker(example.case, example.report, lambda case: self._run([case])[0], group.cause)
+            shrinker = Shrinker(case, report, lambda smaller: self._run([smaller])[0], group.cause)
             case, report = shrinker.shrink()
-            return Failure(case, report, self._reproduce([case], 1))
+            # A group without a named fault may hide a second one, which needs less than the first does.
+            may_split = takes_many_elements(group.cause) and time.monotonic() < self._end_of_all
+            others = [
+                each
+                for each in group.failures
+                if may_split and each is not group.smallest and shrinker.rules_out(each.case)
+            ]
+            members = [each for each in group.failures if each not in others]
+            return Group(group.cause, members, Failure(case, report, self._reproduce([case], 1))), others
         with suppress(OutOfBudget):
             # A kernel that cannot be restarted may still meet its first run with the state of the suite.
-            if not any(failed[1:]) and (earlier := self._earlier_calls(example.case, group.cause)):
-                after = (
-                    earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
-                )
-                line = f"it fails only after earlier calls: it passes alone, and fails after {after}"
-                return Failure(
-                    example.case,
-                    example.report.with_lines(line),
-                    self._reproduce([*earlier, example.case], 1),
-                )
-        count, runs = sum(failed) + 1, len(failed) + 1
-        line = f"intermittent: it failed in {count} of {runs} runs; look for a race, or for unset memory"
-        # So many runs all pass about once in a thousand times.
-        return Failure(
-            example.case, example.report.with_lines(line), self._reproduce([example.case], 10 * runs // count)
-        )
+            if not any(failed[1:]) and (earlier := self._earlier_calls(case, group.cause)):
+                return self._as_kept_state(group, earlier), []
+        return self._as_intermittent(group, sum(failed) + 1, len(failed) + 1), []
+
+    def _as_kept_state(self, group: Group, earlier: Sequence[AnyCase]) -> Group:
+        example = group.smallest.case
+        after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
+        needs_the_last_call = earlier[-1] is self._history(example)[-1]
+
+        def before(case: AnyCase) -> Sequence[AnyCase]:
+            return self._history(case)[-len(earlier) :] if needs_the_last_call else earlier
+
+        finding = f"it fails only after earlier calls: it passes alone, and fails after {after}"
+        return _with_finding(group, finding, lambda case: self._reproduce([*before(case), case], 1))
+
+    def _as_intermittent(self, group: Group, count: int, runs: int) -> Group:
+        finding = f"intermittent: it failed in {count} of {runs} runs; look for a race, or for unset memory"
+        # So many runs all pass only about once in a thousand times.
+        return _with_finding(group, finding, lambda case: self._reproduce([case], 10 * runs // count))
+
+    def _history(self, case: AnyCase) -> Sequence[AnyCase]:
+        return next(history[: history.index(case)] for history in self._histories if case in history)
 
     def _run(self, cases: Sequence[AnyCase], launches: int = 1) -> list[Report]:
         if self._launches < launches or time.monotonic() > self._end:
@@ -75,18 +101,20 @@ class Investigation:
                 found.append(report)
         return found
 
-    def _run_again(self, case: Case) -> list[bool]:
+    def _run_again(self, case: Case, report: Report) -> list[bool]:
         """Whether each of some runs fails."""
         self._driver.forget()
         failed: list[bool] = []
         end = time.monotonic() + _SECONDS_FOR_RUNS
-        while not failed or (len(failed) < _MOST_RUNS and time.monotonic() < end):
-            failed += [not report.ok for report in self._run([case] * _RUNS_AT_ONCE, _RUNS_AT_ONCE)]
+        # A program that fails as it ends would fail only the last case of a list.
+        at_once = _FEWEST_RUNS if report.mismatches else 1
+        while len(failed) < _FEWEST_RUNS or (len(failed) < _MOST_RUNS and time.monotonic() < end):
+            failed += [not again.ok for again in self._run([case] * at_once, at_once)]
         return failed
 
     def _earlier_calls(self, case: Case, cause: str) -> Sequence[AnyCase]:
         """A few of the calls before `case`, after which it fails every time. Empty if there are none."""
-        history = next(history[: history.index(case)] for history in self._histories if case in history)
+        history = self._history(case)
 
         def fails_after(earlier: Sequence[AnyCase]) -> bool:
             self._driver.forget()
@@ -102,3 +130,18 @@ class Investigation:
                 fails, passes = (middle, passes) if fails_after(history[middle:]) else (fails, middle)
             earlier = [history[fails]] if fails_after([history[fails]]) else history[fails:]
         return earlier if all(fails_after(earlier) for _ in range(_CONFIRMATIONS)) else []
+
+
+def _with_finding(group: Group, finding: str, reproduce: Callable[[AnyCase], str]) -> Group:
+    """Each member says what was found, and gets a line that allows for it."""
+    example = group.smallest.case
+
+    def explained(failure: Failure) -> Failure:
+        line = (
+            finding
+            if failure.case is example
+            else f"about {example.id}, which fails in the same way: {finding}"
+        )
+        return Failure(failure.case, failure.report.with_lines(line), reproduce(failure.case))
+
+    return Group(group.cause, list(map(explained, group.failures)), explained(group.smallest))

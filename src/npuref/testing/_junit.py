@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from ._report import printable
+
 if TYPE_CHECKING:
     from ._summary import Summary
-
-# XML has no way to hold these, and a kernel may print anything.
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    return _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_junit(summary: Summary) -> bytes:

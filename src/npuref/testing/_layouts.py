@@ -7,7 +7,10 @@ import numpy as np
 from .._base.dtypes import Array, Shape, bits
 
 #: What an output may be.
-LAYOUTS = ("dense", "offset", "transposed", "stepped", "rotated", "padded", "spaced", "scrambled", "oddunit")
+LAYOUTS = (
+    "dense", "offset", "transposed", "stepped", "rotated", "padded", "spaced", "scrambled", "oddunit",
+    "swapped",
+)  # fmt: skip
 #: Layouts whose elements share memory, which only an input may have.
 OVERLAPPING = ("broadcast", "stretched", "uniform", "windows")
 
@@ -17,6 +20,8 @@ def geometry(layout: str, shape: Shape) -> tuple[tuple[int, ...], int]:
     order = list(range(len(shape)))  # from the outermost axis in memory to the innermost
     if layout == "transposed":
         order.reverse()
+    elif layout == "swapped":
+        order[:-1] = order[-2::-1]
     elif layout in ("rotated", "scrambled"):
         order = order[1:] + order[:1]
     repeated = {"broadcast": order[:1], "stretched": order[-1:], "uniform": order}.get(layout, ())

@@ -54,6 +54,11 @@ class Limits:
     def fit_shape(self, shape: Shape, dtype: DType) -> Shape:
         return (*map(self.fit, shape[:-1]), *(self.fit(last, self.block(dtype)) for last in shape[-1:]))
 
+    def rows_for(self, rows: int, wanted: int, length: int) -> int:
+        """How many rows to make, if their length had to differ from the one that was wanted."""
+        elements = rows * wanted if length < wanted else min(rows * length, max(rows * wanted, 1 << 24))
+        return max(elements // length, 1)
+
     def spread(self, length: int, axes: int, room: int, step: int = 1) -> Shape:
         """A shape of about `length` elements, whose last axis is a multiple of `step`.
 

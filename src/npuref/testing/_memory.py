@@ -49,7 +49,11 @@ class Placed(NamedTuple):
 
     @property
     def has_gaps(self) -> bool:
-        return self.layout not in ("dense", "offset")
+        dense = geometry("dense", self.spec.shape)[0]
+        return any(
+            length > 1 and ours != theirs
+            for length, ours, theirs in zip(self.spec.shape, self.strides, dense)
+        )
 
     def _filler(self, count: int) -> Array:
         dtype = self.spec.dtype

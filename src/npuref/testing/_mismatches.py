@@ -77,22 +77,24 @@ class Mismatches:
             return f"only the tail: the last {rest} elements, after a multiple of {1 << rest.bit_length()}"
         return ""
 
-    def is_surely_the_tail(self, itemsize: int) -> bool:
+    def is_surely_the_tail(self, itemsize: int, at_once: int) -> bool:
         """Whether so many would hardly lie there by chance."""
         share = (self.size - int(self._runs[0, 0])) / self.size
-        return bool(self.tail(itemsize)) and self.count > 1 and share**self.count < 0.01
+        mistakes = self.count // at_once
+        return bool(self.tail(itemsize)) and mistakes > 1 and share**mistakes < 0.01
 
     def pattern(self) -> str:
         """Words for the runs, their length and their period. A few elements may be right by chance."""
         first = int(self._runs[0, 0])
         if self.count < 2:
             return ""
-        for gap in (0, 2, 8, 32):
+        for gap in (0, 2, 8, 32) if self.count > 32 else (0,):
             starts, ends = self._joined(gap)
             lengths, periods = ends - starts, np.diff(starts)
             if len(starts) == 1 and self.count * 5 >= 2 * (self.last + 1 - first):
                 length = self.last + 1 - first
-                return f"one run of {length:,} elements, from {first:,} to {self.last:,}"
+                chance = f" ({length - self.count:,} of them are right)" * (length > self.count)
+                return f"one run of {length:,} elements, from {first:,} to {self.last:,}{chance}"
             # The first and the last run may be cut short by the ends of the tensor.
             period, length = (int(np.median(each)) if len(each) else 0 for each in (periods, lengths))
             regular = np.mean(periods == period) >= 0.75 if len(periods) > 1 else False
@@ -102,7 +104,8 @@ class Mismatches:
         starts, ends = self._joined(0)
         count_text = f"{len(starts):,}" if len(self._runs) < _MOST_RUNS else "many"
         longest = int((ends - starts).max())
-        return f"{count_text} runs of length {longest:,} or less, from {first:,} to {self.last:,}"
+        length_text = f"{longest:,} or less" if longest > 1 else "1"
+        return f"{count_text} runs of length {length_text}, from {first:,} to {self.last:,}"
 
     def _joined(self, gap: int) -> tuple[Array, Array]:
         starts, ends = self._runs.T

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from .._base import dtypes
 from ._case import Case
 from ._groups import Failure
-from ._junit import printable
 from ._layouts import LAYOUTS, OVERLAPPING
+from ._report import printable
 
 if TYPE_CHECKING:
     from ._summary import Summary

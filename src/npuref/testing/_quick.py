@@ -7,13 +7,15 @@ from itertools import combinations
 
 from .._base.dtypes import is_float
 from ._case import Case
-from ._fitting import traits
+from ._fitting import longest_axis, traits
 from ._kinds import cases_of
 from ._kinds.kind import PAST_FLOAT32
 
 MOST_CASES = 48
+# So many of the calls that differ in one thing. Those that expose the most come first.
+_IN_A_ROW = 6
 # A case of this many bytes must cover twice as much that is new as a tiny one.
-_BYTES_THAT_HALVE_THE_WORTH = 20_000_000
+_BYTES_THAT_HALVE_THE_WORTH = 60_000_000
 
 
 def choose_quick(cases: Sequence[Case]) -> list[Case]:
@@ -46,9 +48,24 @@ def _essentials(cases: Sequence[Case]) -> list[Case]:
     scalars.sort(
         key=lambda case: (case.values != "specials", case.dtype.itemsize != 2, case.dtype.kind != "f")
     )
-    huge = [case for case in cases if case.specs[0].size >= PAST_FLOAT32]
-    in_a_row = [pair for pair in zip(cases, cases[1:]) if pair[1].follows][:2]
-    return [*landmarks.values(), *scalars[:1], *huge[:1], *(case for pair in in_a_row for case in pair)]
+    by_size = sorted(cases, key=lambda case: case.nbytes)
+    # A huge integer tensor and a huge float tensor may take different routes.
+    is_huge = [case for case in cases if case.specs[0].size >= PAST_FLOAT32 and not case.layouts]
+    huge = {is_float(case.dtype): case for case in sorted(is_huge, key=_cost_of_huge, reverse=True)}
+    limits = cases[0].limits
+    at_the_limits = [case for case in by_size if longest_axis(case) == limits.max_axis][:1]
+    at_the_limits += [case for case in by_size if len(case.shape) == limits.max_rank and case.nbytes > 4000][
+        :1
+    ]
+    in_a_row = [case for pair in zip(cases, cases[1:]) if pair[1].follows for case in pair][
+        : _IN_A_ROW * 2 - 2
+    ]
+    return [*landmarks.values(), *scalars[:1], *huge.values(), *at_the_limits, *in_a_row]
+
+
+def _cost_of_huge(case: Case) -> tuple[int, int]:
+    """One long axis is best, and then the widest dtype that is still cheap."""
+    return len(case.shape), abs(case.dtype.itemsize - (4 if case.op.kind == "elementwise" else 1))
 
 
 def _worths(case: Case) -> dict[object, int]:
@@ -73,6 +90,13 @@ def _worths(case: Case) -> dict[object, int]:
         "other inputs": tuple((spec.dtype, spec.shape[-1]) for spec in case.specs[1:]),
         "cast": case.out_dtype is not None and (case.out_dtype.kind == "f", bool(case.layouts)),
         "bytes": max(case.nbytes.bit_length(), 16) // 2,
+        "large": case.nbytes > 4e6 and case.dtype.itemsize,
+        "two large": case.nbytes > 4e6 and min(sizes[:2]) > 32 and tuple(size > 8000 for size in sizes[:2]),
+        "tiny": (
+            elements if elements < 2 else elements < 8,
+            sizes.first == 2,
+            case.output_specs[0].shape == (),
+        ),
         "round": min((elements & -elements).bit_length() // 3, 5),
         "one over": (elements > 1000 and elements % 1024 == 1, sizes.first > 60 and sizes.first % 64 == 0),
         **({f"layout of {name}": layout for name, layout in case.layouts.items()} if shows_addresses else {}),

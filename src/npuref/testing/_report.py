@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 #: The causes of a failure whose outputs have the right form, when no fault can be named.
 WRONG_VALUES = "wrong values"
 TIMED_OUT = "timed out"
+STATE_THE_LIMIT = "if the kernel need not take such calls, state the limit: "
+
+# A terminal would obey some of these, and XML and UTF-8 have no way to hold the others.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -22,8 +27,9 @@ class Report:
     suspects: frozenset[str] = frozenset()
     #: The flat position of the first wrong element.
     first_wrong: int | None = None
-    #: The lines of the text that say how the wrong elements lie, which a smaller case may not show.
-    patterns: tuple[str, ...] = ()
+    #: Lines of the text that a smaller case may not show: how the wrong elements lie, and what that suggests.
+    pattern: str = ""
+    insights: tuple[str, ...] = ()
     #: For each output that is wrong: its name, and the share of wrong elements in each of some equal parts.
     pictures: tuple[tuple[str, tuple[float, ...]], ...] = ()
 
@@ -47,8 +53,17 @@ class Report:
             raise AssertionError(self.text)
 
     def with_lines(self, *lines: str) -> Report:
-        return replace(self, text="\n  ".join([self.text, *lines]))
+        return replace(self, text="\n  ".join([self.text, *map(printable, lines)]))
 
 
 def failure(title: str, cause: str, detail: str = "") -> Report:
-    return Report(False, f"{title}: {detail or cause}", (cause,))
+    return Report(False, printable(f"{title}: {detail or cause}"), (printable(cause),))
+
+
+def printable(text: str) -> str:
+    """A kernel may print anything."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,9 +23,9 @@ from ._drivers import CalledKernel, as_kernel, make_settings
 from ._drivers.driver import Abilities, AnyCase, Driver, Kernel, Settings
 from ._groups import Failure, group_failures
 from ._invalid import invalid_within
-from ._investigation import Investigation, Reproduce
+from ._investigation import Investigation
 from ._limits import Limits, split_words
-from ._report import Report
+from ._report import Report, counted
 from ._selection import OPTION_NAMES, Selection, groups_in_a_row
 from ._summary import Summary
 
@@ -140,25 +141,22 @@ class Run:
             ]
             reports, stop_reason = self._collect(self._in_jobs(kernel, first, parts), len(cases))
             self.settings.stop.clear()
-            reproduce: Reproduce = lambda cases, repeat: self.reproduce(self.selection, cases, repeat)  # noqa: E731
-            failures = [
-                Failure(case, reports[case], reproduce([case], self.repeat))
-                for case in cases
-                if case in reports and not reports[case].ok
-            ]
-            groups = group_failures(failures)
+            reproduce = partial(self.reproduce, self.selection)
+            failed = [case for case in cases if case in reports and not reports[case].ok]
+            failures = {case: Failure(case, reports[case], reproduce([case], self.repeat)) for case in failed}
+            groups = group_failures(list(failures.values()))
             if self.shrink:
-                investigation = Investigation(first, parts, reproduce)
-                groups = [group._replace(smallest=investigation.look_into(group)) for group in groups]
+                groups = Investigation(first, parts, reproduce).look_into(groups)
+                failures |= {failure.case: failure for group in groups for failure in group.failures}
         return Summary(
             self.op.name,
             cases,
             reports,
-            failures,
+            list(failures.values()),
             groups,
             kernel=first.abilities.description,
             options={**self.selection.stated(self.op), **self.settings.judging},
-            left_out=list(limits.left_out(self.op)),
+            left_out=self.selection.left_out(self.op, limits),
             notes=[*self.selection.notes, *_notes(first.abilities), *filter(None, [stop_reason])],
         )
 
@@ -177,7 +175,7 @@ class Run:
                     why = (
                         f"{time_outs} time-outs in a row"
                         if failed != self.max_failures
-                        else f"{failed} failures"
+                        else counted(failed, "failure")
                     )
                     return reports, f"The run stopped after {why}: {total - len(reports)} cases were not run."
         return reports, ""

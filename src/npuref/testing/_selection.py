@@ -78,6 +78,10 @@ class Selection:
         }
         return {name: value for name, value in plain.items() if value is not None and value is not False}
 
+    def left_out(self, op: Op, limits: Limits) -> list[str]:
+        instead = {"all other shapes": self.shapes, "the built-in cases": self.case_file}
+        return [*limits.left_out(op), *(words for words, given in instead.items() if given is not None)]
+
     @in_default_float_mode
     def choose(self, op: Op, limits: Limits, only: Any = None, more: Sequence[Any] = ()) -> list[Any]:
         """The cases within `limits`, which are these options' own or narrower, after any `more`."""
@@ -184,7 +188,10 @@ def groups_in_a_row(chosen: Iterable[Any]) -> list[list[Any]]:
 def _in_running_order(chosen: Sequence[Case]) -> list[Case]:
     """Small ones first, for an early verdict, and otherwise mixed, so that a kernel meets many changes."""
     groups = groups_in_a_row(_each_once(chosen))
-    groups.sort(key=lambda group: (group[0].nbytes > _SMALL_BYTES, scatter(group[0].id)))
+    # Some small ones come among the large, for a state that a large call leaves behind.
+    groups.sort(
+        key=lambda group: (group[0].nbytes > _SMALL_BYTES or group[0].one_in(5, "late"), scatter(group[0].id))
+    )
     return [case for group in groups for case in group]
 
 

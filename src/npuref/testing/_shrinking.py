@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ._case import Case
@@ -11,8 +10,11 @@ from ._fitting import fitted
 from ._groups import has_cause
 from ._kinds import cases_of
 from ._kinds.kind import Sizes
-from ._report import Report
+from ._report import Report, counted
 from ._selection import shrunk_from
+
+# How many other sets of data a size must stand up to, before it is called the start of a fault.
+_OTHER_DATA = 3
 
 
 class OutOfBudget(Exception):
@@ -23,32 +25,55 @@ class Shrinker:
     def __init__(self, case: Case, report: Report, run: Callable[[Case], Report], cause: str) -> None:
         self._first, self._first_report, self._run, self._cause = case, report, run, cause
         self._kind = cases_of(case.op)
-        #: The smallest call so far that fails, and its report.
-        self._case, self._report = case if case.origin else shrunk_from(case), report
+        #: The smallest call so far that fails, its report, and the rank that smaller ones are asked to have.
+        self._case, self._report, self._rank = case if case.origin else shrunk_from(case), report, 0
         self._tried = {self._case.id: report}
+        #: By the number of a size: the largest that passes, and the smallest that fails.
+        self._thresholds: dict[int, tuple[int, int]] = {}
         self._findings: list[str] = []
+        self._needs_rank = self._needs_layout = False
 
     def shrink(self) -> tuple[Case, Report]:
         start = self._case.id
         try:
             self._plain_layouts()
-            if all(spec.size for spec in self._first.specs) and self._first.shape and self._fewer_axes():
+            has_sizes = self._first.shape and all(spec.size for spec in self._first.specs)
+            if has_sizes and self._fewer_axes(len(self._first.shape)):
                 self._start_at_the_wrong_element()
                 for dimension in range(len(self._kind.size_names)):
                     self._smallest_size(dimension)
+                self._settle_the_rank()
+                self._confirm_the_thresholds()
         except OutOfBudget:
+            self._thresholds.clear()
             self._findings.append("shrinking stopped at its limit of launches or time")
-        lines = (
-            ["; ".join(sorted(self._findings, key=lambda text: not text.startswith("passes at")))]
-            if self._findings
-            else []
-        )
+        findings = ["; ".join(self._findings)] if self._findings else []
         if self._case.id == start:
-            return self._first, self._first_report.with_lines(*lines)
-        lost = [line for line in self._first_report.patterns if line not in self._report.text]
-        return self._case, self._report.with_lines(
-            *lines, "; there, ".join([f"shrunk from {self._first.id}", *["; ".join(lost)] * bool(lost)])
+            return self._first, self._first_report.with_lines(*findings)
+        return self._case, self._without_guesses().with_lines(*findings, *self._about_the_first())
+
+    def rules_out(self, other: object) -> bool:
+        """Whether a case lacks something that this failure was found to need."""
+        if not isinstance(other, Case):
+            return False
+        sizes, needed = self._kind.sizes(other), self._kind.sizes(self._case)
+        # A size that was found on one axis may really be a count of all elements.
+        most = max(*sizes, *(spec.size for spec in other.specs + other.output_specs))
+        return (
+            (self._needs_layout and not other.layouts)
+            or (self._needs_rank and len(other.shape) < len(self._case.shape))
+            or any(most < needed[dimension] for dimension in self._thresholds)
         )
+
+    def _without_guesses(self) -> Report:
+        """A small case fits faults that the first has ruled out."""
+        lines = [line for line in self._report.text.split("\n") if not line.startswith("  the output fits")]
+        return replace(self._report, text="\n".join(lines))
+
+    def _about_the_first(self) -> Iterator[str]:
+        pattern = self._first_report.pattern
+        yield f"it was shrunk from {self._first.id}" + f", which has {pattern}" * bool(pattern)
+        yield from (line for line in self._first_report.insights if line not in self._report.text)
 
     def _outcome(self, draft: Case) -> tuple[Case, Report] | None:
         """None if the limits allow no such call."""
@@ -67,9 +92,8 @@ class Shrinker:
         return False
 
     def _plain_layouts(self) -> None:
-        if self._case.out_dtype is not None and not self._take_if_it_fails(
-            replace(self._case, out_dtype=None)
-        ):
+        is_cast = self._case.out_dtype is not None
+        if is_cast and not self._take_if_it_fails(replace(self._case, out_dtype=None)):
             self._findings.append("it needs an out that is not bool")
         if not self._case.layouts:
             return
@@ -77,21 +101,28 @@ class Shrinker:
             others = {other: layout for other, layout in self._case.layouts.items() if other != name}
             self._take_if_it_fails(replace(self._case, layouts=others))
         needed = " and ".join(f"{name} {layout}" for name, layout in self._case.layouts.items())
+        self._needs_layout = bool(needed)
         self._findings.append(
             f"the layout matters: it needs {needed}" if needed else "the layout does not matter"
         )
 
-    def _fewer_axes(self) -> bool:
-        """False if the failure needs this very shape."""
-        case, rank = self._case, len(self._case.shape)
-        for fewer in range(1, rank + 1):
-            if self._take_if_it_fails(self._kind.resized(case, self._kind.sizes(case), fewer)):
-                self._rank, now = fewer, len(self._case.shape)
-                if fewer > 2 or (fewer > 1 and not case.layouts and case.op.kind == "elementwise"):
-                    self._findings.append(f"it needs rank {now}")
+    def _fewer_axes(self, most: int) -> bool:
+        """False if no call with these sizes and up to `most` axes fails."""
+        case = self._case
+        for rank in range(1, most + 1):
+            if self._take_if_it_fails(self._kind.resized(case, self._kind.sizes(case), rank)):
+                self._rank = rank
                 return True
-        self._findings.append("no call of another shape was found that fails")
         return False
+
+    def _settle_the_rank(self) -> None:
+        """The axes may only have been needed for sizes that have since shrunk."""
+        if self._rank > 1:
+            self._fewer_axes(self._rank - 1)
+        # A layout needs two axes to differ from a dense one, so that says nothing more.
+        self._needs_rank = self._rank > 1 + self._needs_layout
+        if self._needs_rank:
+            self._findings.append(f"it needs rank {len(self._case.shape)}")
 
     def _resized(self, dimension: int, size: int, case: Case | None = None) -> Case:
         case = case or self._case
@@ -99,45 +130,58 @@ class Shrinker:
         sizes[dimension] = size
         return self._kind.resized(case, Sizes(*sizes), self._rank)
 
+    def _wrong_place(self, case: Case, report: Report) -> tuple[int, int] | None:
+        return None if report.first_wrong is None else self._kind.locate(case, report.first_wrong)
+
     def _start_at_the_wrong_element(self) -> None:
         """If it is the values that matter, no size should get the blame for where they happened to lie."""
-        if not self._report.first_wrong:
-            return
-        dimension, place = self._kind.locate(self._case, self._report.first_wrong)
+        dimension, place = self._wrong_place(self._case, self._report) or (0, 0)
         moved = replace(self._case, start=self._case.start + place)
-        if not place or self._take_if_it_fails(self._resized(dimension, 1, moved)):
-            return
-        outcome = self._outcome(moved)
-        if (
-            outcome
-            and outcome[1].first_wrong is not None
-            and self._kind.locate(moved, outcome[1].first_wrong)[1] == 0
-        ):
-            self._take_if_it_fails(moved)
+        if place and not self._take_if_it_fails(self._resized(dimension, 1, moved)):
+            outcome = self._outcome(moved)
+            if outcome and self._wrong_place(*outcome) == (dimension, 0):
+                self._take_if_it_fails(moved)
 
     def _smallest_size(self, dimension: int) -> None:
         """By halving. If only some sizes fail, this finds one whose neighbour below passes."""
-
-        def size_of(case: Case) -> int:
-            return self._kind.sizes(case)[dimension]
-
-        passes, fails = 0, size_of(self._case)
-        guesses = [1]
-        if self._report.first_wrong is not None:  # the first wrong element is often just past the threshold
-            along, place = self._kind.locate(self._case, self._report.first_wrong)
-            guesses += [place + 1, place] if along == dimension else []
+        passes, fails = 0, self._kind.sizes(self._case)[dimension]
+        along, place = self._wrong_place(self._case, self._report) or (None, 0)
+        guesses = [1, place + 1, place] if along == dimension else [1]  # often just past the threshold
         while fails - passes > 1:
             size = guesses.pop(0) if guesses else (passes + fails) // 2
-            if passes < size < fails:
-                passes, fails = (
-                    (passes, size)
-                    if self._take_if_it_fails(self._resized(dimension, size))
-                    else (size, fails)
+            if not passes < size < fails:
+                continue
+            if self._take_if_it_fails(self._resized(dimension, size)):
+                fails = size
+            else:
+                passes = size
+        if passes:
+            self._thresholds[dimension] = (passes, fails)
+
+    def _confirm_the_thresholds(self) -> None:
+        """A smaller call may pass only because it has lost the values that go wrong."""
+        for dimension, (passes, _) in list(self._thresholds.items()):
+            below = fitted(self._resized(dimension, passes))
+            sizes = [self._kind.sizes(case)[dimension] for case in (below or self._case, self._case)]
+            if below and sizes[0] < sizes[1] and self._is_the_start(below):
+                noun, where = self._kind.size_names[dimension]
+                where = where or " in a row" * (dimension == 0 and noun == "element" and len(below.shape) > 1)
+                self._findings.insert(0, f"passes at {counted(sizes[0], noun)}{where}, fails at {sizes[1]:,}")
+            else:
+                del self._thresholds[dimension]
+
+    def _is_the_start(self, below: Case) -> bool:
+        def with_other_data(case: Case, turn: int) -> Report:
+            assert case.origin
+            return self._run(
+                replace(
+                    case, origin=replace(case.origin, seed=case.origin.seed + turn), start=case.start + turn
                 )
-        with suppress(OutOfBudget):
-            below = self._outcome(self._resized(dimension, passes)) if passes else None
-            if below and below[1].ok and size_of(below[0]) < size_of(self._case):
-                name = self._kind.size_names[dimension]
-                self._findings.append(
-                    f"passes at {size_of(below[0]):,} {name}, fails at {size_of(self._case):,}"
-                )
+            )
+
+        turns = range(1, _OTHER_DATA + 1)
+        outcome = self._outcome(below)
+        if not (outcome and outcome[1].ok and all(with_other_data(below, turn).ok for turn in turns)):
+            return False
+        # With few elements wrong, one set of data may be right by chance.
+        return sum(not with_other_data(self._case, turn).ok for turn in turns) > _OTHER_DATA // 2

@@ -12,7 +12,7 @@ from typing import Any
 from .._base.version import __version__
 from ._drivers.driver import AnyCase
 from ._groups import Failure, Group, limits_that_would_answer
-from ._report import Report
+from ._report import STATE_THE_LIMIT, Report
 
 # The options that are no limits.
 _NOT_LIMITS = ("level", "target", "seed", "case_file", "exact", "less_than_zero")
@@ -85,7 +85,8 @@ class Summary:
     def advice(self, group: Group) -> Iterator[str]:
         passed = [case for case, report in self.reports.items() if report.ok]
         for option in limits_that_would_answer(group, passed):
-            yield f"if the kernel need not take such calls, state the limit: {option}"
+            if option not in group.smallest.report.text:
+                yield STATE_THE_LIMIT + option
 
     def about(self) -> Iterator[str]:
         if self.kernel and not self.kernel.startswith("the function"):

@@ -99,6 +99,17 @@ def ascending(dtype: DType) -> Array:
     return marks[np.unique(order_keys(marks)[0], return_index=True)[1]]
 
 
+def shuffled_landmarks(stream: Stream, dtype: DType) -> Array:
+    """The specials come first, for a tensor that has no room for them all."""
+    marks = landmarks(dtype)
+    return np.concatenate([specials(dtype), marks[stream.orders(marks.shape)]])
+
+
+def specials_from(name: str, dtype: DType, count: int) -> Array:
+    """The specials over and over, from the one that a name such as specials3 gives."""
+    return repeated(np.roll(specials(dtype), -int(name.removeprefix("specials") or 0)), count).copy()
+
+
 def nans(stream: Stream, dtype: DType, shape: Shape) -> Array:
     marks = landmarks(dtype)
     return stream.pick(marks[dtypes.is_nan(marks)], shape)
@@ -197,3 +208,8 @@ def repeated(pool: Array, count: int) -> Array:
     if len(pool) >= count:
         return pool[:count]
     return np.tile(bits(pool), (-(-count // len(pool)),) + (1,) * (pool.ndim - 1))[:count].view(pool.dtype)
+
+
+def starting_at(rows: Array, start: int) -> Array:
+    """The rows from `start` on, and then the ones before it."""
+    return np.roll(bits(rows), -start, axis=0).view(rows.dtype) if start else rows

@@ -57,6 +57,7 @@ _LOOKALIKES = (
     "input_shapes", "input_dtypes", "input_ori_shapes", "input_ori_dtypes", "output_ori_shapes",
     "output_ori_dtypes", "output_inplace_indexes", "output_shape_unknown_indexes", "scalar_data_ranges",
     "dyn_input_ranges", "dyn_output_ranges", "stc_input_dtypes", "tensor_storage_shapes",
+    "tensor_view_formats", "tensor_formats", "output_data_ranges",
 )  # fmt: skip
 _NOTHING = ("", "()", "{}", "[]", "None")
 _OP_COLUMN = re.compile(r"(op|api)[ _.-]*name", re.IGNORECASE)

@@ -58,6 +58,8 @@ def torch_kernel(function: Callable[..., Any] | str, device: Any = "cpu") -> Ker
 
 def aclnn_kernel(library: str | os.PathLike[str] | None = None, device: Any = 0) -> Kernel:
     """The op in this aclnn library, or else the one that torch_npu would use, on this device."""
+    if library == "":  # as from a variable that is not set; the search would test another file
+        raise OpError("aclnn_kernel", Rule.ARGUMENT, "the library's path is empty")
     path = None if library is None else os.path.abspath(library)
     devices = [require_count("aclnn_kernel", "device", each, 0) for each in one_or_many(device)]
     source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]})"

@@ -78,7 +78,8 @@ def _open(path: Path, scope: int = os.RTLD_LOCAL) -> ctypes.CDLL:
         # Lazily, as torch_npu does, so that an unused function that is missing does no harm.
         return ctypes.CDLL(str(path.absolute()), os.RTLD_LAZY | scope)
     except OSError as error:
-        raise SetupError(f"cannot load {path}: {error}; {_SET_ENV}") from None
+        advice = f"; {_SET_ENV}" if "cannot open shared object" in str(error) else ""
+        raise SetupError(f"cannot load {path}: {error}{advice}") from None
 
 
 def _file_of(function: Any) -> Path:

@@ -18,7 +18,7 @@ from .._invalid import InvalidCase
 from .._judge import judge
 from .._limits import BLOCK_BYTES
 from .._memory import READABLE_BYTES, Placed, differences, fresh_memory, place
-from .._report import Report, failure
+from .._report import Report, counted, failure
 from .driver import Abilities, AnyCase, Driver, Settings
 
 #: A case's inputs, and the goldens of those outputs that the kernel is given.
@@ -141,7 +141,7 @@ def _trespass(
         is_output, size = name in signature.outputs, tensor.spec.size
         if strays := tensor.stray_writes(memory, case.limits.padding if is_output else 1):
             detail = (
-                f"the kernel wrote outside the view {name} of {size} elements, "
+                f"the kernel wrote outside the view {name}, which has {counted(size, 'element')}: "
                 f"at storage offsets {strays[0]} to {strays[1]} from its first"
             )
             if is_output and not tensor.has_gaps and not tensor.stray_writes(memory, BLOCK_BYTES):

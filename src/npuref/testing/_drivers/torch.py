@@ -53,7 +53,7 @@ class TorchCaller(FunctionCaller):
                 host.copy_(storages[number])
             if self.abilities.takes_outputs:
                 return []
-            return [x.cpu() if isinstance(x, self.torch.Tensor) else x for x in results]
+            return [x.cpu().resolve_neg() if isinstance(x, self.torch.Tensor) else x for x in results]
         except (KernelFailed, RuntimeError) as error:  # a device reports a fault at the next copy
             failed = error if isinstance(error, KernelFailed) else KernelFailed.raised(error)
             raise KernelFailed(failed.cause, failed.detail, self._is_broken()) from None

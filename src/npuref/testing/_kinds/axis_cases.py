@@ -17,7 +17,7 @@ from .._case import Case
 from .._limits import highest_index
 from .._stream import Stream
 from . import axis_rows
-from .kind import Cases, Sizes
+from .kind import SPECIALS, Cases, Sizes
 
 # Where the reduced axis stands, by `variant`.
 _LAST, _FIRST, _MIDDLE = range(3)
@@ -25,8 +25,8 @@ _LAST, _FIRST, _MIDDLE = range(3)
 
 class AxisCases(Cases):
     values = ("mixed", "anywhere", "ties", "nan", "crowded", "ascending", "descending", "constant")
-    other_values = ("landmarks", "zeros", "binary")
-    size_names = ("elements along the axis", "rows")
+    other_values = ("landmarks", "zeros", "binary", *SPECIALS)
+    size_names = (("element", " along the axis"), ("row", ""))
 
     def build(self, case: Case, stream: Stream) -> list[Array]:
         length, count, _ = self.sizes(case)
@@ -46,8 +46,7 @@ class AxisCases(Cases):
         step, others_step = (block, 1) if place == _LAST else (1, block)
         longest = (highest_index(limits.index_dtype) + 1) // step * step
         length = limits.fit(min(wanted, longest), step)
-        # An axis that had to be longer or shorter leaves the number of elements as it was.
-        rows = max(rows * wanted // length, 1) if not wanted <= length < 2 * wanted else rows
+        rows = limits.rows_for(rows, wanted, length)
         others = limits.spread(
             rows, max(rank - 1, rows > 1 and limits.max_rank > 1), limits.max_rank - 1, others_step
         )
@@ -75,8 +74,7 @@ class AxisCases(Cases):
         def case(kind: str, length: int, rows: int, variant: int = _LAST) -> Case:
             return self.sized(replace(base, values=kind), dtype, Sizes(length, rows), 1, variant)
 
-        # A longer row than asked for would otherwise leave fewer rows.
-        yield case("landmarks", base.limits.fit(6, base.limits.block(dtype)), axis_rows.landmark_rows(dtype))
+        yield case("landmarks", 6, axis_rows.landmark_rows(dtype))
         yield case("mixed", 4100, 8)
         if dtypes.is_float(dtype):
             yield from (case("nan", 67, 28), case("nan", 4500, 14, _FIRST), case("zeros", 9, 40))
@@ -91,8 +89,8 @@ class AxisCases(Cases):
 
     def float32_part(self, base: Case) -> Case:
         dtype = np.dtype(np.float32)
-        sizes = Sizes(base.limits.fit(3, base.limits.block(dtype)), values.FLOAT32_PART)
-        return self.sized(base, dtype, sizes, 1, _FIRST)
+        length = base.limits.fit(3, base.limits.block(dtype))
+        return self.sized(base, dtype, Sizes(length, values.FLOAT32_PART), 1, _FIRST)
 
     def resized(self, case: Case, sizes: Sizes, rank: int) -> Case:
         axes, dim = len(case.shape), case.attributes["dim"]
@@ -106,7 +104,7 @@ class AxisCases(Cases):
         assert case.origin
         rows = as_rows(case.origin.data()[0], case.origin.attributes["dim"])
         length, count, _ = self.sizes(case)
-        table = values.repeated(rows.reshape(-1, rows.shape[-1])[case.start :], count)
+        table = values.repeated(values.starting_at(rows.reshape(-1, rows.shape[-1]), case.start), count)
         return _along_the_axis(case, values.repeated(table.T, length).T)
 
     def locate(self, case: Case, place: int) -> tuple[int, int]:

@@ -19,7 +19,12 @@ def rows(kind: str, stream: Stream, dtype: DType, count: int, length: int) -> Ar
     if count * length == 0:
         return np.empty((count, length), dtype)
     if kind == "landmarks":
-        return _landmarks(stream, dtype, count, length)
+        marks = values.shuffled_landmarks(stream, dtype)[:count]
+        return np.concatenate(
+            [_holding(stream, marks, length), rows("nan", stream, dtype, count - len(marks), length)]
+        )
+    if kind.startswith("specials"):
+        return _holding(stream, values.specials_from(kind, dtype, count), length)
     distinct = min(count, max(9, _POOL // length | 1))  # odd, so that no misplaced tile lines up
     ordered = values.ascending(dtype)
     if kind == "crowded":
@@ -45,17 +50,17 @@ def _long_rows(stream: Stream, ordered: Array, count: int, length: int) -> Array
     """Each row holds its median once, near its end. The rest repeats, and is half lower and half higher."""
     table = np.empty((count, length), ordered.dtype)
     quarter, period = len(ordered) // 4, 2 * 50_021
-    for number, row in enumerate(table):
+    repeating = (length - 1) // period * period
+    for number in range(count):
         centre = quarter + stream.below(2 * quarter, (1, 1))
-        whole = (length - 1) // period * period
-        pool, rest = (
-            ordered[_around(stream, centre, quarter, 0, size, len(ordered))[0]]
-            for size in (period + 1, length - whole)
-        )
-        bits(row)[:whole].reshape(-1, period)[...] = bits(pool)[bits(pool) != bits(ordered)[centre[0]]]
-        here, there = int((bits(rest) == bits(ordered)[centre[0]]).argmax()), max(len(rest) - 1 - number, 0)
-        rest[[here, there]] = rest[[there, here]]
-        row[whole:] = rest
+        pool: Array = _around(stream, centre, quarter, 0, period + 1, len(ordered))[0]
+        rest: Array = _around(stream, centre, quarter, 0, length - repeating, len(ordered))[0]
+        pool = np.delete(pool, pool.tolist().index(centre.item()))
+        here, there = rest.tolist().index(centre.item()), max(len(rest) - 1 - number, 0)
+        rest[here], rest[there] = rest[there], rest[here]
+        row: Array = bits(table[number])
+        np.copyto(row[:repeating].reshape(-1, period), bits(ordered).take(pool))
+        np.copyto(row[repeating:], bits(ordered).take(rest))
     return table
 
 
@@ -63,18 +68,15 @@ def landmark_rows(dtype: DType) -> int:
     return len(values.landmarks(dtype)) + 600
 
 
-def _landmarks(stream: Stream, dtype: DType, count: int, length: int) -> Array:
-    """Each landmark between its nearest neighbours, each NaN in a row of its own, and some of everything."""
-    ordered, marks = values.ascending(dtype), values.landmarks(dtype)
-    nans = marks[dtypes.is_nan(marks)]
-    # With too few rows for them all, each case takes another share.
-    nans = nans[stream.orders(nans.shape)][: count * len(nans) // len(marks)]
-    centres = stream.orders(ordered.shape)[: count - len(nans), None]
-    between = ordered[_around(stream, centres, 2, 0, length, len(ordered))]
-    spoilt = rows("mixed", stream, dtype, len(nans), length)
-    spoilt[np.arange(len(nans)), stream.below(length, nans.shape)] = nans
-    rest = rows("nan", stream, dtype, count - len(between) - len(spoilt), length)
-    return np.concatenate([_flip_zeros(stream, between), spoilt, rest])
+def _holding(stream: Stream, marks: Array, length: int) -> Array:
+    """A row for each of these values, in which it is the median, between its nearest neighbours."""
+    ordered = values.ascending(marks.dtype)
+    centres = np.searchsorted(order_keys(ordered)[0], order_keys(marks)[0]).clip(0, len(ordered) - 1)
+    centres = np.where(dtypes.is_nan(marks), stream.below(len(ordered), marks.shape), centres)[:, None]
+    steps = _around(stream, centres, 2, 0, length, len(ordered))
+    table = _flip_zeros(stream, ordered[steps])
+    bits(table)[np.arange(len(marks)), (steps == centres).argmax(axis=1)] = bits(marks)
+    return table
 
 
 def _steps(kind: str, stream: Stream, ordered: Array, count: int, length: int) -> Array:

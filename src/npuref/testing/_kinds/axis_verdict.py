@@ -78,11 +78,12 @@ class AxisVerdict(Verdict):
             yield Fault("values were compared as unsigned bits", _selects(bits, middle))
         if rows.dtype.kind != "i":
             yield Fault("values were compared as signed bits", _selects(dtypes.signed_bits, middle))
-        for name, change, limit in changes(rows.dtype) if self.wrong_in(sample).sum() >= 8 else ():
-            changed = _nans_last(change(rows))
+        for name, change, limit in changes(rows.dtype):
+            keys_of: Change = partial(_changed_keys, change)
             # Where the change makes most values tie, any wrong answer would fit.
-            if np.mean(changed == _nans_last(change(sample.expected[0]))[:, None]) < 0.7:
-                yield Fault(name, _selects(partial(_changed_keys, change), middle), limit=limit)
+            ties = np.mean(keys_of(rows) == keys_of(sample.expected[0])[:, None])
+            is_enough = bool(ties < 0.7 and self.wrong_in(sample).sum() >= 8)
+            yield Fault(name, _selects(keys_of, middle), limit=limit, can_be_named=is_enough)
         if is_float(rows.dtype):
             for order, keys_of, limit in (
                 ("NaN was sorted last", _nans_last, "nan"),

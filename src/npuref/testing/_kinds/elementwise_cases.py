@@ -15,18 +15,12 @@ from ..._base.tensors import Spec
 from .. import _values as values
 from .._case import Case
 from .._stream import Stream
-from .kind import Cases, Sizes
+from .kind import SPECIALS, Cases, Sizes
 
 
 def _landmarks(stream: Stream, dtype: DType, count: int) -> Array:
-    marks = values.landmarks(dtype)
-    marks = marks[stream.orders(marks.shape)][:count]
+    marks = values.shuffled_landmarks(stream, dtype)[:count]
     return np.concatenate([marks, values.mixed(stream, dtype, count - len(marks))])
-
-
-def _specials(stream: Stream, dtype: DType, count: int, first: int = 0) -> Array:
-    """The hardest values come last, where a kernel often has a separate loop for the tail."""
-    return values.repeated(np.roll(values.specials(dtype), -first), count)[::-1].copy()
 
 
 def _modest(stream: Stream, dtype: DType, count: int) -> Array:
@@ -48,27 +42,28 @@ def _lone(stream: Stream, dtype: DType, count: int, first: int) -> Array:
 
 _FILLS: dict[str, Callable[[Stream, DType, int], Array]] = {
     "mixed": values.mixed,
-    "specials": _specials,
     "modest": _modest,
     "positive": partial(_one_sign, negative=False),
     "negative": partial(_one_sign, negative=True),
     "constant": lambda stream, dtype, count: values.repeated(values.mixed(stream, dtype, 1), count),
     "crowded": lambda stream, dtype, count: values.crowded(stream, dtype, 1, count),
     "landmarks": _landmarks,
-    "specials3": partial(_specials, first=3),
-    "specials6": partial(_specials, first=6),
     "lonezero": partial(_lone, first=0),
     "lonetiny": partial(_lone, first=1),
 }
 
 
 class ElementwiseCases(Cases):
-    values, other_values = tuple(_FILLS)[:7], tuple(_FILLS)[7:]
-    size_names = ("elements", "rows")
+    values = ("mixed", "specials", "modest", "positive", "negative", "constant", "crowded")
+    other_values = ("landmarks", "lonezero", "lonetiny", *SPECIALS)
+    size_names = (("element", ""), ("row", ""))
 
     def build(self, case: Case, stream: Stream) -> list[Array]:
         if case.values.startswith("all"):
             x = values.repeated(values.float32_part(case.values), case.specs[0].size)
+        elif case.values in SPECIALS:
+            # The hardest values come last, where a kernel often has a separate loop for the tail.
+            x = values.specials_from(case.values, case.dtype, case.specs[0].size)[::-1].copy()
         else:
             x = _FILLS.get(case.values, values.mixed)(stream, case.dtype, case.specs[0].size)
         return [x.reshape(case.shape)]
@@ -81,7 +76,7 @@ class ElementwiseCases(Cases):
             shape = limits.spread(length * rows, min(rank, 1), room, block)
         else:
             last = limits.fit(length, block)
-            shape = (*limits.spread(max(rows * length // last, 1), rank - 1, room - 1), last)
+            shape = (*limits.spread(limits.rows_for(rows, length, last), rank - 1, room - 1), last)
         return replace(base, specs=(Spec(dtype, shape),))
 
     def variants(self, base: Case, x: Spec) -> list[Case]:
@@ -91,7 +86,11 @@ class ElementwiseCases(Cases):
         return Sizes(math.prod(case.shape[-1:]), math.prod(case.shape[:-1]))
 
     def tiled(self, length: int) -> list[Sizes]:
-        return [Sizes(length)] * 2  # there is only one length, so there is room for it in two dtypes
+        return [
+            Sizes(length),
+            Sizes(length),
+            Sizes(3, length),
+        ]  # rows seldom matter, so two dtypes come first
 
     def hard_values(self, base: Case, dtype: DType) -> Iterator[Case]:
         def case(kind: str, length: int) -> Case:
@@ -116,7 +115,7 @@ class ElementwiseCases(Cases):
 
     def cut(self, case: Case, stream: Stream) -> list[Array]:
         assert case.origin
-        flat = case.origin.data()[0].reshape(-1)[case.start :]
+        flat = values.starting_at(case.origin.data()[0].reshape(-1), case.start)
         return [values.repeated(flat, case.specs[0].size).reshape(case.shape)]
 
     def locate(self, case: Case, place: int) -> tuple[int, int]:

@@ -61,7 +61,13 @@ class ElementwiseVerdict(Verdict):
             yield _gives(name, partial(_after, change, answer), limit)
         yield CLIPPED
         if is_float(x.dtype):
-            yield OTHER_ZERO
+            # Leaving out -0 helps only if that is where the wrong zeros come from.
+            sources = x[self.wrong_in(sample) & OTHER_ZERO.fits(sample)]
+            yield (
+                OTHER_ZERO
+                if (bits(sources) == dtypes.sign_mask(x.dtype)).all()
+                else OTHER_ZERO._replace(limit="")
+            )
             yield _gives("the output is the input, unchanged", lambda x: x)
             if dtypes.name_of(x.dtype) != "float16":  # which has no number beyond int32
                 yield Fault("values passed through int32", _through_int32)

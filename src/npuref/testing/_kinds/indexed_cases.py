@@ -15,7 +15,7 @@ from .._case import Case
 from .._layouts import OVERLAPPING
 from .._limits import highest_index
 from .._stream import Stream
-from .kind import Cases, Sizes, shape_of_rank
+from .kind import SPECIALS, Cases, Sizes, shape_of_rank
 
 _NEGATIVE = "negative_index_support"
 # Variants: bit 0 allows negative indices, the remainder of 3 gives the tuples' length, and 3 to 5 are int64.
@@ -24,8 +24,8 @@ _ONE_INT32, _TWO_NEGATIVE, _ONE_INT64_NEGATIVE = 0, 1, 3
 
 class IndexedCases(Cases):
     values = ("mixed", "distinct", "runs", "repeated", "ascending", "descending", "constant", "negative")
-    other_values = ("landmarks", "positive", "last")
-    size_names = ("tuples", "elements in a slice", "slices in the table")
+    other_values = ("landmarks", "positive", "last", *SPECIALS)
+    size_names = (("tuple", ""), ("element", " in a slice"), ("slice", " in params"))
 
     def build(self, case: Case, stream: Stream) -> list[Array]:
         params, indices = case.specs
@@ -34,11 +34,13 @@ class IndexedCases(Cases):
         tuples = _tuples(case.values, stream, high + 1, min(count, values.POOL), bool(low.any()))
         if case.values.startswith("all"):
             data = values.repeated(values.float32_part(case.values), params.size)
+        elif case.values in SPECIALS:
+            data = values.specials_from(case.values, params.dtype, params.size)
         else:
             data = stream.patterns(params.dtype, (params.size,))
             values.sprinkle(stream, data[: values.POOL], values.specials(params.dtype), 16)
         if case.values == "landmarks":
-            marks = values.landmarks(params.dtype)[: len(data)]
+            marks = values.shuffled_landmarks(stream, params.dtype)[: len(data)]
             data[: len(marks)] = marks
         tuples = values.repeated(tuples.astype(indices.dtype), count)
         return [data.reshape(params.shape), tuples.reshape(indices.shape)]
@@ -129,7 +131,9 @@ class IndexedCases(Cases):
         params, indices = case.origin.data()
         (count, width, slices), depth = self.sizes(case), case.specs[1].shape[-1]
         table = values.repeated(params.reshape(self.sizes(case.origin).third, -1), slices)
-        tuples = values.repeated(indices.reshape(-1, indices.shape[-1])[case.start :], count)
+        tuples = values.repeated(
+            values.starting_at(indices.reshape(-1, indices.shape[-1]), case.start), count
+        )
         tuples = values.repeated(tuples.T, depth).T.astype(np.int64)
         lengths = self.index_bounds(case)[1] + 1
         tuples = tuples % lengths - lengths * (tuples < 0)
@@ -137,6 +141,9 @@ class IndexedCases(Cases):
             values.repeated(table.T, width).T.reshape(case.shape),
             tuples.astype(indices.dtype).reshape(case.specs[1].shape),
         ]
+
+    def room_for_values(self, case: Case) -> int:
+        return min(case.specs[0].size, case.output_specs[0].size)
 
     def locate(self, case: Case, place: int) -> tuple[int, int]:
         return 0, place // self.sizes(case).second
@@ -177,7 +184,7 @@ def _tuples(kind: str, stream: Stream, axes: Array, count: int, negative: bool) 
     if count == 0:
         return np.empty(shape, np.int64)
     shuffled = kind in ("landmarks", "distinct") or kind.startswith("all")
-    if shuffled or kind in ("ascending", "descending", "runs"):
+    if shuffled or kind in ("ascending", "descending", "runs", *SPECIALS):
         flat = np.arange(count)
         if shuffled:
             flat = stream.orders((count,)) * max(slices // count, 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -57,15 +58,25 @@ class IndexedVerdict(Verdict):
         yield CLIPPED
         if is_float(params.dtype):
             yield from (OTHER_ZERO, *NAN_FAULTS)
-        # A few tuples, or a few slices to choose from, fit many faults by chance.
-        wrong_tuples = np.unique(sample.sources[0][self.wrong_in(sample)][:4096], axis=0)
-        if params.size and len(wrong_tuples) >= 12:
+        if params.size:
             first, axes = indices[(0,) * (indices.ndim - 1)], params.shape[: indices.shape[-1]]
-            yield _reads("every slice comes from the first tuple", lambda tuples: tuples * 0 + first)
-            yield _reads("the coordinates of each tuple were reversed", lambda tuples: tuples[:, ::-1])
-            limit = "negative-indices"
-            yield _reads("negative coordinates were clamped to 0", lambda tuples: tuples.clip(0), limit)
-            yield _reads("negative coordinates were used as they are", lambda t: _with_signs(t, axes), limit)
+            # A few tuples fit many faults by chance, however wide their slices are.
+            is_enough = len(np.unique(sample.sources[0][self.wrong_in(sample)][:4096], axis=0)) >= 12
+            others: list[tuple[str, Change, str]] = [
+                ("every slice comes from the first tuple", lambda tuples: tuples * 0 + first, ""),
+                ("the coordinates of each tuple were reversed", lambda tuples: tuples[:, ::-1], ""),
+                ("negative coordinates were clamped to 0", lambda tuples: tuples.clip(0), "negative-indices"),
+                (
+                    "negative coordinates were used as they are",
+                    lambda t: _with_signs(t, axes),
+                    "negative-indices",
+                ),
+            ]
+            for name, change, limit in others:
+                yield Fault(name, partial(_reads, change), limit=limit, can_be_named=is_enough)
+
+    def elements_at_once(self, answer: Answer) -> int:
+        return math.prod(answer.inputs[0].shape[answer.inputs[1].shape[-1] :])
 
 
 def _read(params: Array, tuples: Array, offsets: Array, negative: bool = True) -> Array:
@@ -89,14 +100,10 @@ def _changed_by(change: Change) -> Callable[[Sample], Array]:
     return fits
 
 
-def _reads(name: str, change: Change, limit: str = "") -> Fault:
-    """The fault that gathers other tuples."""
-
-    def fits(sample: Sample) -> Array:
-        tuples, offsets = sample.sources
-        return ~differs(_read(sample.answer.inputs[0], change(tuples), offsets), sample.actual[0])
-
-    return Fault(name, fits, limit=limit)
+def _reads(change: Change, sample: Sample) -> Array:
+    """Where the output comes from the changed tuples."""
+    tuples, offsets = sample.sources
+    return ~differs(_read(sample.answer.inputs[0], change(tuples), offsets), sample.actual[0])
 
 
 def _with_signs(tuples: Array, axes: tuple[int, ...]) -> Array:

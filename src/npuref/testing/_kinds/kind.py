@@ -19,6 +19,8 @@ from .._stream import Stream
 #: Past the whole numbers that float32 holds. Its last position is odd, so float32 misses that.
 PAST_FLOAT32 = (1 << 24) + 4100
 PAST_INT32 = (1 << 31) + 4100
+#: Kinds of values that start at each of the specials in turn.
+SPECIALS = ("specials", *(f"specials{first}" for first in range(1, 15)))
 FLOAT32_PARTS = tuple(f"all{number:03}" for number in range(256))
 
 
@@ -37,8 +39,8 @@ class Cases(ABC):
     values: tuple[str, ...]
     #: The other kinds that `build` knows.
     other_values: tuple[str, ...]
-    #: What the sizes count, in the plural.
-    size_names: tuple[str, ...]
+    #: What each size counts, and where.
+    size_names: tuple[tuple[str, str], ...]
 
     @abstractmethod
     def build(self, case: Case, stream: Stream) -> Sequence[Array]:
@@ -58,7 +60,7 @@ class Cases(ABC):
 
     @abstractmethod
     def tiled(self, length: int) -> list[Sizes]:
-        """Sizes in which `length` is, in turn, each length that a kernel may tile."""
+        """Sizes in which `length` is, in turn, each length that a kernel may tile, the likeliest first."""
 
     @abstractmethod
     def hard_values(self, base: Case, dtype: DType) -> Iterator[Case]:
@@ -83,6 +85,10 @@ class Cases(ABC):
     @abstractmethod
     def locate(self, case: Case, place: int) -> tuple[int, int]:
         """For an element of the output: the size along which `Case.start` counts, and its place there."""
+
+    def room_for_values(self, case: Case) -> int:
+        """How many chosen values the case can try."""
+        return case.output_specs[0].size
 
     def traits(self, case: Case) -> set[str]:
         """The words of `without` that this kind adds, and that rule the case out."""
@@ -139,6 +145,8 @@ class Fault(NamedTuple):
     limit: str = ""
     #: What to say whenever the whole output fits, even if that is too little to name the cause.
     hint: str = ""
+    #: False if the sample is such that it may fit by chance, however many elements are wrong.
+    can_be_named: bool = True
 
 
 class Verdict(ABC):
@@ -174,6 +182,10 @@ class Verdict(ABC):
     @abstractmethod
     def faults(self, sample: Sample) -> Iterator[Fault]:
         """The faults that are worth trying on this sample."""
+
+    def elements_at_once(self, answer: Answer) -> int:
+        """How many neighbouring elements one mistake spoils. Together they are one piece of evidence."""
+        return 1
 
     def most_sampled(self, answer: Answer) -> int:
         return 1 << 17

@@ -87,19 +87,17 @@ def _quieted(sample: Sample) -> Array:
 
 def _clipped(sample: Sample) -> Array:
     """The limits are the lowest and the highest number that the kernel gave."""
-    (expected, _), (actual, _) = order_keys(sample.expected[0]), order_keys(sample.actual[0])
-    numbers, same = (
-        ~is_nan(sample.expected[0]) & ~is_nan(sample.actual[0]),
-        ~differs(*sample.expected, *sample.actual, any_nan=True),
-    )
-    if not numbers.any() or not actual[numbers].min() < actual[numbers].max():
-        return same
-    clipped = np.minimum(np.maximum(expected, actual[numbers].min()), actual[numbers].max())
-    beyond = numbers & (clipped != expected) & (actual != 0)
-    is_infinite = is_float(sample.expected[0].dtype) and np.isinf(sample.expected[0][beyond]).any()
-    # With one element, or few values, any wrong element may happen to be the highest.
-    has_evidence = (np.count_nonzero(beyond) > 1 or is_infinite) and len(np.unique(actual[:256])) > 5
-    return np.where(beyond & has_evidence, clipped == actual, same)
+    (expected,), (actual,) = sample.expected, sample.actual
+    fits: Array = ~differs(expected, actual, any_nan=True)
+    numbers: Array = ~(is_nan(expected) | is_nan(actual))
+    right, given = order_keys(expected)[0], order_keys(actual)[0]
+    # With few values, or one wrong element, any wrong element may happen to be the highest.
+    if len(np.unique(given[numbers][:256])) > 5:
+        clipped: Array = right.clip(given[numbers].min(), given[numbers].max())
+        beyond: Array = numbers & (clipped != right) & (given != 0)
+        if np.count_nonzero(beyond) > 1 or (is_float(expected.dtype) and np.isinf(expected[beyond]).any()):
+            fits[beyond] = clipped[beyond] == given[beyond]
+    return fits
 
 
 CLIPPED = Fault(_SATURATED, _clipped)

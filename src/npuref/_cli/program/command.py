@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from .._ops import BUILT_IN
-from .._ops.op import Op
-from .arguments import UsageError
+from ..._ops import BUILT_IN
+from ..._ops.op import Op
+from ..arguments import UsageError
 
 # ${...} is a shell's.
 _BRACES = re.compile(r"(?<!\$)\{(\w+)\}")
