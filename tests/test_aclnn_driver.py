@@ -54,7 +54,7 @@ def test_an_op_of_the_users_own(npuref_cli, op):
     [
         ("truncates", "truncation"),
         ("ignores-strides", "the layout matters: it needs x"),
-        ("ignores-offset", "x wrote outside its view"),
+        ("ignores-offset", "holds one value"),
         ("ignores-out-strides", "it needs out"),
         ("writes-past-end", "wrote outside the view out"),
         ("pads-output", "--padding 32"),

@@ -301,7 +301,7 @@ def test_a_row_that_is_left_out_may_be_odd(npuref_cli, name, choice):
     Path(name).write_text(ODD_ROWS[name])
     status, _, err = npuref_cli("gen", "floor", "out", "--cases", name, *choice)
     assert status == 0 and "1 rows of floor; skipped 3 " in err
-    assert sorted(os.listdir("out")) == ["cases.csv", "floor-0", "manifest.json"]
+    assert sorted(os.listdir("out")) == ["cases.csv", "cases.tsv", "floor-0", "manifest.json"]
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "bool"])

@@ -198,7 +198,8 @@ def test_calls_in_a_row_differ_in_one_thing(op):
     def things(case):
         return [
             case.dtype,
-            case.shape,
+            [spec.shape for spec in case.specs],
+            [spec.dtype for spec in case.specs[1:]],
             case.values,
             *case.attrs.values(),
             *map(case.layout, OPS[op].signature.tensors),
@@ -217,8 +218,10 @@ def test_calls_in_a_row_differ_in_one_thing(op):
 def test_the_full_level(op):
     cases = testing.cases(op, level="full")
     parts = sorted((case for case in cases if re.search(r"-all\d+-", case.id)), key=lambda case: case.id)
-    last = plain.bits(parts[-1].inputs[0])
-    assert len(parts) == 256 and np.isin(np.arange(255 << 24, 1 << 32, 4099), last).all()
+    seen = np.zeros(1 << 24, bool)
+    patterns = plain.bits(parts[-1].data()[0])
+    seen[patterns[patterns >= 255 << 24] & 0xFFFFFF] = True
+    assert len(parts) == 256 and seen.all()
     longest = {
         case.layout(OPS[op].signature.inputs[0]) for case in cases if max(case.shape, default=0) > 2**31
     }

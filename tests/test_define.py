@@ -134,7 +134,7 @@ def test_define_refuses(keywords):
 
 
 def test_its_dtypes_and_its_models_targets_both_hold():
-    for x, target in ((X.astype(np.int32), None), (X, "Ascend310P")):
+    for x, target in ((np.int32([1]), None), (X, "Ascend310P")):
         with pytest.raises(OpError, match="-support"):
             OPS["ceil"](x, target=target)
 

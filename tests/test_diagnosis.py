@@ -149,8 +149,8 @@ def test_a_thousand_quieted_nans_do_not_bury_one_lost_zero():
         report = check("gather_nd", [params, np.arange(300_000)[:, None]], [params + np.float32(0)])
     assert report.causes == ("signalling NaNs were quieted", "only the sign of zero differs")
     assert (
-        "(1200 elements, the first at [0])" in report.text
-        and "(1 elements, the first at [199999])" in report.text
+        "(1,200 elements, the first at [0])" in report.text
+        and "(1 element, the first at [199999])" in report.text
     )
 
 
@@ -182,7 +182,7 @@ def test_how_the_mismatches_lie(block_bytes):
 
 @pytest.mark.parametrize(
     ("shift", "words"),
-    [(1, "1 elements earlier"), (-3, "3 elements later"), (4096, "4,096 elements earlier")],
+    [(1, "1 element earlier"), (-3, "3 elements later"), (4096, "4,096 elements earlier")],
 )
 @pytest.mark.parametrize("op", ["floor", "signbit"])
 def test_the_right_elements_from_a_fixed_distance_away(op, shift, words):

@@ -1,6 +1,7 @@
 """Cross-checks with PyTorch, ONNX Runtime and JAX, and the torch driver."""
 
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -93,28 +94,20 @@ def test_a_device_that_is_not_there(npuref_cli, device):
 
 
 def test_jax_floor_passes_with_one_limit_and_a_fault_on_top_does_not():
-    jax = pytest.importorskip("jax")
-
-    def floor(x):
-        return np.array(jax.numpy.floor(x))
-
-    def loses_its_tail(x):
-        out = floor(x)
-        out.reshape(-1)[x.size // 4096 * 4096 or x.size :] = 0
-        return out
-
-    stated = {"dtypes": ["f16", "bf16", "f32"], "level": "quick"}
-    assert "--without subnormal" in str(testing.run_suite("floor", floor, **stated))
-    testing.run_suite("floor", floor, without=["subnormal"], **stated).require()
-    assert not testing.run_suite("floor", loses_its_tail, without=["subnormal"], **stated)
+    if not find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    # In a worker, since JAX objects to any later fork in this process.
+    run = partial(testing.run_suite, "floor", dtypes=["f16", "bf16", "f32"])
+    assert "--without subnormal" in str(run("kernels.with_jax:floor", level="quick"))
+    run("kernels.with_jax:floor", without=["subnormal"]).require()
+    assert not run("kernels.with_jax:loses_its_tail", without=["subnormal"], level="quick")
 
 
 def test_onnx_runtime_passes_the_suite():
     def kernel(params, indices, negative_index_support):
         return onnx_gather_nd(np.array(params, order="C"), np.array(indices, order="C"))
 
-    summary = testing.run_suite("gather_nd", kernel)
-    assert summary.ok, str(summary)
+    testing.run_suite("gather_nd", kernel).require()
 
 
 @given(strategies.calls("median_dim", dtypes=NUMBERS))

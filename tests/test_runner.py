@@ -205,7 +205,7 @@ def test_a_stale_plan_names_the_earlier_call():
     kernel = wrong("floor: a plan is cached under the shape alone")
     smallest = testing.run_suite("floor", kernel, dtypes=["f16"], only="*-again-*").smallest[0]
     assert re.search(
-        r"only after earlier calls: it passes alone, and fails after floor-float16-again-\S+$",
+        r"only after earlier calls: it passes alone, and fails after .*floor-float16-again-",
         smallest.report.text,
     )
     assert smallest.case.id in fails_again(smallest, kernel)
@@ -225,7 +225,7 @@ def test_exceptions_are_grouped_by_their_message_and_name_their_limit():
     assert sorted(re.findall(r"^\d+ x the kernel raised (.*)\. The smallest", text, re.MULTILINE)) == [
         "TypeError: no kernel for 64 bits (on float64)",
         "ValueError: negative indices are not supported (on int8)",
-        "ValueError: the shape # has too many axes (on int8)",
+        "ValueError: the shape ... has too many axes (on int8)",
     ]
     assert set(re.findall(r", or (--.*)", text)) == {
         "--dtype int8",

@@ -189,33 +189,33 @@ def _pairs(base: Case, levels: int, strided: bool) -> Iterator[Case]:
         width, first, second, third, values, variant, rank, *layouts = (
             (row + factor * column) % levels if factor < levels else column for factor in range(10)
         )
-        sizes = _draw_sizes(scatter(base.seed, levels, row, column), first, second, third, _RANKS[rank] > 2)
         draft = replace(base, values=kind.values[values] if values < len(kind.values) else "mixed")
-        case = kind.sized(draft, _dtype(base, width, row, column), sizes, _RANKS[rank], variant)
-        yield _laid_out(case, *(_PAIRED_LAYOUTS[layout] for layout in layouts)) if strided else case
+        dtype, lows = _dtype(base, width, row, column), [SIZE_CLASSES[level % 7] for level in (first, second, third)]
+        # Two classes that are too large to meet each meet the other factors in a case of their own.
+        apart = [[lows[0], 1, lows[2]], [1, *lows[1:]]] * strided
+        for each in [lows] if lows[0] * lows[1] <= PAIR_ELEMENTS else apart:
+            sizes = _draw_sizes(scatter(base.seed, levels, row, column), each, _RANKS[rank] > 2)
+            case = kind.sized(draft, dtype, sizes, _RANKS[rank], variant)
+            yield _laid_out(case, *(_PAIRED_LAYOUTS[layout] for layout in layouts)) if strided else case
 
 
-def _draw_sizes(number: int, first: int, second: int, third: int, in_several_axes: bool) -> Sizes:
-    """A size from the class of each level. Each seed gives other ones."""
-    lows = [SIZE_CLASSES[level % 7] for level in (first, second, third)]
+def _draw_sizes(number: int, lows: Sequence[int], in_several_axes: bool) -> Sizes:
+    """A size from each of the classes that start at `lows`. Each seed gives other ones."""
 
     def draw(position: int, room: int) -> int:
         low, chance = lows[position], scatter(number, position)
         high = min(SIZE_CLASSES[SIZE_CLASSES.index(low) + 1] - 1, room)
         if high <= low:
-            return max(high, 1)
+            return high
         high = max(high >> chance % 3, low)  # as many small ones as large ones
         size = low + chance // 16 % (high - low + 1)
         # Half of them are round, since a tile is.
         step = max(low // 16, 12 if in_several_axes else 1) if chance % 2 or in_several_axes else 1
         return size // step * step if size // step * step >= low else size
 
-    # Where even the lowest two do not fit, they take turns to give way.
-    leader = number % 2
-    sizes = [0, 0]
-    sizes[leader] = draw(leader, max(PAIR_ELEMENTS // lows[1 - leader], lows[leader]))
-    sizes[1 - leader] = draw(1 - leader, PAIR_ELEMENTS // sizes[leader])
-    return Sizes(sizes[0], sizes[1], draw(2, max(PAIR_ELEMENTS // sizes[1], 2)))
+    first = draw(0, PAIR_ELEMENTS // lows[1])
+    second = draw(1, PAIR_ELEMENTS // first)
+    return Sizes(first, second, draw(2, PAIR_ELEMENTS // second))
 
 
 def _large(base: Case) -> Iterator[Case]:

@@ -38,7 +38,7 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
         distances = displacement.find_distances(answer, first.places)
         # Data that repeats fits several distances, and whole slices or rising values fit one by chance.
         is_sure = (
-            len(distances) == 1 and not suspects and (distances[0] % at_once or first.count >= 8 * at_once)
+            len(distances) == 1 and not any(fault.can_be_named for fault in diagnosis.suspects) and (distances[0] % at_once or first.count >= 8 * at_once)
         )
         suspects |= {displacement.CAUSE} if distances else set()
         if is_sure:
@@ -46,11 +46,13 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
             insights.append(
                 f"the wrong elements are the right ones from {counted(abs(distances[0]), 'element')} {side}"
             )
+    pattern = first.pattern()
     sizes = [(each, outputs[slot].itemsize) for slot, each in wrong.items()]
     if all(each.tail(itemsize) for each, itemsize in sizes):
+        is_open = not causes and all(map(takes_many_elements, suspects))
         suspects.add(_TAIL)
-        if not causes and all(each.is_surely_the_tail(itemsize, at_once) for each, itemsize in sizes):
-            causes = [_TAIL]
+        if all(each.is_surely_the_tail(itemsize, at_once) for each, itemsize in sizes):
+            causes, pattern = [_TAIL] if is_open else causes, first.tail(sizes[0][1])
 
     lines = [line for slot, each in wrong.items() for line in _about_one_output(title, answer, slot, each)]
     return Report(
@@ -61,7 +63,7 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
         total=outputs[0].size * len(outputs),
         suspects=frozenset(suspects),
         first_wrong=int(wrong_places[0]),
-        pattern=first.pattern(),
+        pattern=pattern,
         insights=tuple(insights),
         pictures=tuple((answer.op.signature.outputs[slot], each.picture()) for slot, each in wrong.items()),
     )

@@ -80,11 +80,11 @@ def make_group(cause: str, failures: list[Failure]) -> Group:
             (look for look, count in looks.most_common(1) if 3 * count >= len(failures)), WRONG_VALUES
         )
 
-    def rank_as_example(failure: Failure) -> tuple[bool, bool, int]:
+    def rank_as_example(failure: Failure) -> tuple[bool, bool, bool, int]:
         causes, case = [without_numbers(each) for each in failure.report.causes], failure.case
         # Ordinary values show a fault more plainly than hard ones.
         cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
-        return cause != WRONG_VALUES and without_numbers(cause) not in causes, len(causes) > 1, cost
+        return cause != WRONG_VALUES and without_numbers(cause) not in causes, len(causes) > 1, not cost, cost
 
     return Group(cause, failures, min(failures, key=rank_as_example))
 

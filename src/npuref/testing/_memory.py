@@ -60,7 +60,7 @@ class Placed(NamedTuple):
         if dtype.kind == "b":
             # A copy may turn any other byte into 1. No constant would show a stray write of itself.
             period = np.array([1, 1, 0] if self.is_input else [0, 1], np.uint8)
-            return np.tile(period, count // 2 + 2)[self.spec.size % 2 :][:count]
+            return np.tile(period, count // 2 + 2)[self.spec.size // 2 % 2 :][:count]
         # Rounding changes both fillers, and no op turns an input's into an output's. As an index, -1 does
         # not send a native kernel far astray.
         if dtypes.is_float(dtype):

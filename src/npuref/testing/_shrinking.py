@@ -72,7 +72,7 @@ class Shrinker:
 
     def _about_the_first(self) -> Iterator[str]:
         pattern = self._first_report.pattern
-        yield f"it was shrunk from {self._first.id}" + f", which has {pattern}" * bool(pattern)
+        yield f"it was shrunk from {self._first.id}" + f" (wrong there: {pattern})" * bool(pattern)
         yield from (line for line in self._first_report.insights if line not in self._report.text)
 
     def _outcome(self, draft: Case) -> tuple[Case, Report] | None:

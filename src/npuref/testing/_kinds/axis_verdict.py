@@ -70,29 +70,30 @@ class AxisVerdict(Verdict):
         yield Fault(ONLY_POSITIONS, _only_positions, True)
         yield Fault("the indices are places in the sorted row", _positions(lambda sample: middle))
         yield Fault("the indices count from 1", _positions(lambda sample: sample.expected[1] + 1))
-        if length > _SAMPLE_ELEMENTS:
-            return
-        yield Fault("this is the upper median", _selects(_nans_last, length // 2))
-        yield Fault("the two middle values were averaged", _averages)
-        if rows.dtype.kind != "u":
-            yield Fault("values were compared as unsigned bits", _selects(bits, middle))
-        if rows.dtype.kind != "i":
-            yield Fault("values were compared as signed bits", _selects(dtypes.signed_bits, middle))
-        for name, change, limit in changes(rows.dtype):
-            keys_of: Change = partial(_changed_keys, change)
-            # Where the change makes most values tie, any wrong answer would fit.
-            ties = np.mean(keys_of(rows) == keys_of(sample.expected[0])[:, None])
-            is_enough = bool(ties < 0.7 and self.wrong_in(sample).sum() >= 8)
-            yield Fault(name, _selects(keys_of, middle), limit=limit, can_be_named=is_enough)
-        if is_float(rows.dtype):
-            for order, keys_of, limit in (
-                ("NaN was sorted last", _nans_last, "nan"),
-                ("negative NaNs were sorted first and positive ones last", _nans_by_sign, "nan"),
-            ):
-                name = f"{order}, as the Ascend950 route may do"
-                yield Fault(
-                    name, _selects(keys_of, middle, False), False, limit, f"the output fits this: {name}"
-                )
+        for fault in _faults_of_order(sample, self.wrong_in(sample)):
+            # A row that is too long to copy rules none of them out.
+            untried = Fault(fault.name, lambda sample: np.ones(len(rows), bool), can_be_named=False)
+            yield fault if length <= _SAMPLE_ELEMENTS else untried
+
+
+def _faults_of_order(sample: Sample, wrong: Array) -> Iterator[Fault]:
+    (rows,) = sample.sources
+    middle = (rows.shape[1] - 1) // 2
+    yield Fault("this is the upper median", _selects(_nans_last, rows.shape[1] // 2))
+    yield Fault("the two middle values were averaged", _averages)
+    if rows.dtype.kind != "u":
+        yield Fault("values were compared as unsigned bits", _selects(bits, middle))
+    if rows.dtype.kind != "i":
+        yield Fault("values were compared as signed bits", _selects(dtypes.signed_bits, middle))
+    for name, change, limit in changes(rows.dtype):
+        keys_of = partial(_changed_keys, change)
+        # Where the change makes most values tie, any wrong answer would fit.
+        is_enough = wrong.sum() >= 8 and np.mean(keys_of(rows) == keys_of(sample.expected[0])[:, None]) < 0.7
+        yield Fault(name, _selects(keys_of, middle), limit=limit, can_be_named=bool(is_enough))
+    orders = {"NaN was sorted last": _nans_last, "negative NaNs were sorted first and positive ones last": _nans_by_sign}
+    for order, order_keys_of in orders.items() if is_float(rows.dtype) else ():
+        name = f"{order}, as the Ascend950's sort may do"
+        yield Fault(name, _selects(order_keys_of, middle, False), False, "nan", f"the output fits this: {name}")
 
 
 def _rows(answer: Answer) -> Array:

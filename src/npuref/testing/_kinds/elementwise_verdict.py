@@ -99,7 +99,7 @@ def _through_int32(sample: Sample) -> Array:
     (x,), (expected,), (actual,) = sample.sources, sample.expected, sample.actual
     low, high = np.array([-(2.0**31), 2.0**31 - 1]).astype(x.dtype)
     beyond, at_an_end = np.abs(x.astype(np.float64)) >= 2.0**31, (actual == low) | (actual == high)
-    fitting = np.where(beyond, at_an_end, ~differs(expected, actual, any_nan=True))
+    fitting = np.where(beyond, at_an_end, ~differs(expected, actual, any_nan=True, any_zero=True))
     return np.asarray(fitting | is_nan(x) & (at_an_end | (actual == 0)))
 
 
