@@ -61,11 +61,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # Of the quick level at seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "",
-    "floor_": "",
-    "signbit": "",
-    "median_dim": "",
-    "gather_nd": "",
+    "floor": "790a13f6ca5e",
+    "floor_": "0eda2ba8edf7",
+    "signbit": "512e4f44875f",
+    "median_dim": "e87307ab4455",
+    "gather_nd": "53190baaaa3d",
 }
 
 

@@ -108,6 +108,11 @@ def test_a_line_works_after_a_plain_import():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def median_of_at_most_4096(x, dim, keepdim):
+    values, indices = npuref.median_dim(x, dim, keepdim)
+    return values, indices - 99_999_999 * (x.ndim > 0 and x.shape[dim] > 4096)
+
+
 @pytest.mark.parametrize(
     ("op", "kernel", "words"),
     [
@@ -121,8 +126,12 @@ def test_a_line_works_after_a_plain_import():
             spoiling("floor", zero_from(lambda size, _: 5000 if size > 70_000 else size)),
             "70,000 elements, fails at 70,001",
         ),
-        ("median_dim", wrong("median_dim: 16-bit indices"), "elements along the axis, fails at"),
-        ("median_dim", spoiling("median_dim", zero_from(lambda *_: 300)), "passes at 300 rows, fails at 301"),
+        ("median_dim", median_of_at_most_4096, "passes at 4,096 elements along the axis, fails at 4,097"),
+        (
+            "median_dim",
+            spoiling("median_dim", lambda flat, _: flat[300:].fill(-7)),
+            "passes at 300 rows, fails at 301",
+        ),
         (
             "gather_nd",
             wrong("gather_nd: slices cut at the buffer size"),

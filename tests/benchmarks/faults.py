@@ -14,7 +14,9 @@ caught = {"quick": 0, "standard": 0}
 modelled = named = false = 0
 for name, (op, kernel) in WRONG.items():
     for level in caught:
-        summary = testing.run_suite(op, quiet(kernel), level=level, max_failures=25, shrink=False, **options(kernel))
+        summary = testing.run_suite(
+            op, quiet(kernel), level=level, max_failures=25, shrink=False, **options(kernel)
+        )
         caught[level] += not summary.ok
     causes = {cause for failure in summary.failures for cause in failure.report.causes}
     for cause in causes:

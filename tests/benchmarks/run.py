@@ -121,7 +121,10 @@ MEDIAN_CALLS = [
 
 
 def median_table(title, ratio):
-    rows = ((f"{shape}, {dim}", [ratio(random(shape, n), dim) for n in MEDIAN_DTYPES]) for shape, dim in MEDIAN_CALLS)
+    rows = (
+        (f"{shape}, {dim}", [ratio(random(shape, n), dim) for n in MEDIAN_DTYPES])
+        for shape, dim in MEDIAN_CALLS
+    )
     table(title, MEDIAN_DTYPES, rows)
 
 
@@ -136,7 +139,12 @@ def median_judge():
         def theirs():
             assert all(map(torch.equal, torch.median(tensor, dim), map(to_torch, outputs)))
 
-        return race(partial(testing.assert_matches, "median_dim", [x], outputs, dim=dim), theirs, agree=False, rounds=5)
+        return race(
+            partial(testing.assert_matches, "median_dim", [x], outputs, dim=dim),
+            theirs,
+            agree=False,
+            rounds=5,
+        )
 
     if PEERS:
         median_table("judging a right median: shape, dim", ratio)
@@ -217,7 +225,10 @@ def kit():
     print("\n| seconds | quick | standard | standard in a worker | gen | verify |\n|---|---|---|---|---|---|")
     for op in BUILT_IN:
         function = partial(testing.run_suite, op, getattr(npuref, op))
-        times = best_times([partial(function, level="quick"), function, partial(testing.run_suite, op, f"npuref:{op}")], rounds=3)
+        times = best_times(
+            [partial(function, level="quick"), function, partial(testing.run_suite, op, f"npuref:{op}")],
+            rounds=3,
+        )
         with tempfile.TemporaryDirectory() as folder:
             times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
             for golden in Path(folder).glob("*/golden_*"):
@@ -231,7 +242,10 @@ def drivers():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ASCEND_HOME_PATH"] = str(stand_in.build(folder))
         program = Path(folder, "list_program")
-        subprocess.run([stand_in.COMPILER, "-O2", TESTS.parent / "examples/list_program.c", "-o", program, "-lm"], check=True)
+        subprocess.run(
+            [stand_in.COMPILER, "-O2", TESTS.parent / "examples/list_program.c", "-o", program, "-lm"],
+            check=True,
+        )
         ways = {
             "numpy, by name": ["--python", "npuref:floor"],
             **({"torch, by name": ["--torch", "torch:floor"]} if PEERS else {}),
@@ -239,19 +253,47 @@ def drivers():
             "a program, with a list": ["--", program, "{list}"],
             "a program, one launch a case": ["--dtype", "i32", "--", "cp", "{input0}", "{output0}"],
         }
-        print("\n| seconds for the whole command | one small case | one of 16M elements | standard |\n|---|---|---|---|")
+        print(
+            "\n| seconds for the whole command | one small case | one of 16M elements | standard |\n|---|---|---|---|"
+        )
         for name, words in ways.items():
             dtype = "int32" if "i32" in words else "float32"
-            choices = [["--only", f"floor-{dtype}-mixed-{size}"] for size in (64, 16 * M)] + [["--dtype", dtype]]
-            times = best_times([command("-m", "npuref", "test", "floor", *each, *words) for each in choices], rounds=2)
+            choices = [["--only", f"floor-{dtype}-mixed-{size}"] for size in (64, 16 * M)] + [
+                ["--dtype", dtype]
+            ]
+            times = best_times(
+                [command("-m", "npuref", "test", "floor", *each, *words) for each in choices], rounds=2
+            )
             print(f"| {name} | {' | '.join(f'{seconds:.2f}' for seconds in times)} |", flush=True)
 
-        slow = command("-m", "npuref", "test", "floor", "--dtype", "f32", "--", "sh", "-c", 'sleep 3; exec "$0" "$1"', program, "{list}")
-        (seconds,), count = best_times([slow], rounds=1), len(testing.cases("floor", dtypes="f32", without="strided"))
-        print(f"\nA program that takes 3 s to start: {seconds:.1f} s with a list. {count} launches take at least {3 * count} s.")
+        slow = command(
+            "-m",
+            "npuref",
+            "test",
+            "floor",
+            "--dtype",
+            "f32",
+            "--",
+            "sh",
+            "-c",
+            'sleep 3; exec "$0" "$1"',
+            program,
+            "{list}",
+        )
+        (seconds,), count = (
+            best_times([slow], rounds=1),
+            len(testing.cases("floor", dtypes="f32", without="strided")),
+        )
+        print(
+            f"\nA program that takes 3 s to start: {seconds:.1f} s with a list. {count} launches take at least {3 * count} s."
+        )
 
     small = partial(testing.run_suite, "floor", only="floor-float32-mixed-64")
-    calls = [partial(small, kernel, repeat=repeat) for kernel in (npuref.floor, "npuref:floor") for repeat in (1, 2001)]
+    calls = [
+        partial(small, kernel, repeat=repeat)
+        for kernel in (npuref.floor, "npuref:floor")
+        for repeat in (1, 2001)
+    ]
     once, often, once_in_worker, often_in_worker = best_times(calls, rounds=3)
     print(f"A worker adds {(often_in_worker - once_in_worker - often + once) / 2:.2f} ms to a small case.")
 
@@ -389,7 +431,21 @@ def memory():
     measure("assert_matches, floor", huge, "float16", judging)
 
 
-SECTIONS = [median, median_judge, drivers, elementwise, gather, judge, process, facade, small, layouts, patterns, kit, memory]
+SECTIONS = [
+    median,
+    median_judge,
+    drivers,
+    elementwise,
+    gather,
+    judge,
+    process,
+    facade,
+    small,
+    layouts,
+    patterns,
+    kit,
+    memory,
+]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

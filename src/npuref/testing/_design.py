@@ -34,6 +34,8 @@ _PAIRED_LAYOUTS = tuple(layout for layout in ALL_LAYOUTS if layout != "oddunit")
 EDGES = tuple(sorted({(1 << power) + step for power in range(1, 17) for step in (-1, 0, 1)}))
 #: Tiles that are no power of two, and splits over 20, 24, 40 or 48 cores, divide some of these.
 _MULTIPLES = (*(3 << power for power in range(1, 16)), 10, 40, 1000, 6000, 46080)
+# There is room for fewer of them in a second length. A large one has the remainders of the smaller ones.
+_SECOND_EDGES = (*(1 << power for power in range(3, 17)), 17, 257, 1025, 4097, 65537, 192, 3072, 49152)
 _ODD_SHAPES = (
     (), (1,), (0,), (0, 3), (3, 0), (2, 0, 3), (1, 2, 1, 2, 0, 2, 1, 2), (1, 37), (37, 1), (5, 1, 7),
     (1, 6, 1, 5, 1), (1,) * 8,
@@ -174,10 +176,7 @@ def _edges(base: Case) -> Iterator[Case]:
     kind = cases_of(base.op)
     for length in (*EDGES, *_MULTIPLES):
         for turn, sizes in enumerate(kind.tiled(length)[:2]):
-            # A second length gets the edges at which a tile is just full, or has one element over.
-            if turn == 0 or (
-                length > 7 and length % 4 != 3 and length % 9 != 6 and length not in _MULTIPLES[-5:]
-            ):
+            if turn == 0 or length in _SECOND_EDGES:
                 dtype = _dtype(base, scatter(length) + turn, length)
                 yield kind.sized(base, dtype, sizes, 1, scatter(length, turn) % 12)
 
@@ -190,7 +189,10 @@ def _pairs(base: Case, levels: int, strided: bool) -> Iterator[Case]:
             (row + factor * column) % levels if factor < levels else column for factor in range(10)
         )
         draft = replace(base, values=kind.values[values] if values < len(kind.values) else "mixed")
-        dtype, lows = _dtype(base, width, row, column), [SIZE_CLASSES[level % 7] for level in (first, second, third)]
+        dtype, lows = (
+            _dtype(base, width, row, column),
+            [SIZE_CLASSES[level % 7] for level in (first, second, third)],
+        )
         # Two classes that are too large to meet each meet the other factors in a case of their own.
         apart = [[lows[0], 1, lows[2]], [1, *lows[1:]]] * strided
         for each in [lows] if lows[0] * lows[1] <= PAIR_ELEMENTS else apart:

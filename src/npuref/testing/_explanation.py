@@ -38,7 +38,9 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
         distances = displacement.find_distances(answer, first.places)
         # Data that repeats fits several distances, and whole slices or rising values fit one by chance.
         is_sure = (
-            len(distances) == 1 and not any(fault.can_be_named for fault in diagnosis.suspects) and (distances[0] % at_once or first.count >= 8 * at_once)
+            len(distances) == 1
+            and not any(fault.can_be_named for fault in diagnosis.suspects)
+            and (distances[0] % at_once or first.count >= 8 * at_once)
         )
         suspects |= {displacement.CAUSE} if distances else set()
         if is_sure:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -28,8 +29,8 @@ class Shrinker:
         #: The smallest call so far that fails, its report, and the rank that smaller ones are asked to have.
         self._case, self._report, self._rank = case if case.origin else shrunk_from(case), report, 0
         self._tried = {self._case.id: report}
-        #: By the number of a size: the largest that passes, and the smallest that fails.
-        self._thresholds: dict[int, tuple[int, int]] = {}
+        #: The numbers of the sizes below which the call was shown to pass.
+        self._thresholds: list[int] = []
         self._findings: list[str] = []
         self._needs_rank = self._needs_layout = False
 
@@ -40,12 +41,12 @@ class Shrinker:
             has_sizes = self._first.shape and all(spec.size for spec in self._first.specs)
             if has_sizes and self._fewer_axes(len(self._first.shape)):
                 self._start_at_the_wrong_element()
-                for dimension in range(len(self._kind.size_names)):
+                # First the size along which the wrong elements lie, while the others give much evidence.
+                along, _ = self._wrong_place(self._case, self._report) or (0, 0)
+                for dimension in sorted(range(len(self._kind.size_names)), key=lambda each: each != along):
                     self._smallest_size(dimension)
                 self._settle_the_rank()
-                self._confirm_the_thresholds()
         except OutOfBudget:
-            self._thresholds.clear()
             self._findings.append("shrinking stopped at its limit of launches or time")
         findings = ["; ".join(self._findings)] if self._findings else []
         if self._case.id == start:
@@ -151,24 +152,28 @@ class Shrinker:
             size = guesses.pop(0) if guesses else (passes + fails) // 2
             if not passes < size < fails:
                 continue
-            if self._take_if_it_fails(self._resized(dimension, size)):
-                fails = size
-            else:
+            others = self._other_sizes(dimension)
+            if not self._take_if_it_fails(self._resized(dimension, size)):
                 passes = size
-        if passes:
-            self._thresholds[dimension] = (passes, fails)
-
-    def _confirm_the_thresholds(self) -> None:
-        """A smaller call may pass only because it has lost the values that go wrong."""
-        for dimension, (passes, _) in list(self._thresholds.items()):
-            below = fitted(self._resized(dimension, passes))
-            sizes = [self._kind.sizes(case)[dimension] for case in (below or self._case, self._case)]
-            if below and sizes[0] < sizes[1] and self._is_the_start(below):
-                noun, where = self._kind.size_names[dimension]
-                where = where or " in a row" * (dimension == 0 and noun == "element" and len(below.shape) > 1)
-                self._findings.insert(0, f"passes at {counted(sizes[0], noun)}{where}, fails at {sizes[1]:,}")
+            elif self._other_sizes(dimension) < others:  # `max_axis` had spread one size over two axes
+                return self._smallest_size(dimension)
             else:
-                del self._thresholds[dimension]
+                fails = size
+        if passes:
+            self._confirm_the_threshold(dimension, passes)
+
+    def _other_sizes(self, dimension: int) -> int:
+        return math.prod(size for each, size in enumerate(self._kind.sizes(self._case)) if each != dimension)
+
+    def _confirm_the_threshold(self, dimension: int, passes: int) -> None:
+        """A smaller call may pass only because it has lost the values that go wrong."""
+        below = fitted(self._resized(dimension, passes))
+        sizes = [self._kind.sizes(case)[dimension] for case in (below or self._case, self._case)]
+        if below and sizes[0] < sizes[1] and self._is_the_start(below):
+            noun, where = self._kind.size_names[dimension]
+            where = where or " in a row" * (dimension == 0 and noun == "element" and len(below.shape) > 1)
+            self._findings.insert(0, f"passes at {counted(sizes[0], noun)}{where}, fails at {sizes[1]:,}")
+            self._thresholds.append(dimension)
 
     def _is_the_start(self, below: Case) -> bool:
         def with_other_data(case: Case, turn: int) -> Report:

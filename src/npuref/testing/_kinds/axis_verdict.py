@@ -90,10 +90,15 @@ def _faults_of_order(sample: Sample, wrong: Array) -> Iterator[Fault]:
         # Where the change makes most values tie, any wrong answer would fit.
         is_enough = wrong.sum() >= 8 and np.mean(keys_of(rows) == keys_of(sample.expected[0])[:, None]) < 0.7
         yield Fault(name, _selects(keys_of, middle), limit=limit, can_be_named=bool(is_enough))
-    orders = {"NaN was sorted last": _nans_last, "negative NaNs were sorted first and positive ones last": _nans_by_sign}
+    orders = {
+        "NaN was sorted last": _nans_last,
+        "negative NaNs were sorted first and positive ones last": _nans_by_sign,
+    }
     for order, order_keys_of in orders.items() if is_float(rows.dtype) else ():
         name = f"{order}, as the Ascend950's sort may do"
-        yield Fault(name, _selects(order_keys_of, middle, False), False, "nan", f"the output fits this: {name}")
+        yield Fault(
+            name, _selects(order_keys_of, middle, False), False, "nan", f"the output fits this: {name}"
+        )
 
 
 def _rows(answer: Answer) -> Array:
