@@ -151,6 +151,7 @@ def test_one_launch_runs_the_whole_list(npuref_cli):
         (listing("sleep 99"), "timed out after 2 s"),
         (listing(after="sleep 99"), "timed out after 2 s"),
         (listing("continue"), "the file is missing"),
+        (listing("exit 0"), "the file is missing"),
         (listing("bad=1; continue", end="exit ${bad:-0}"), "exited with status 1"),
         (listing(after="printf abcd > $output"), "out differs"),
         (listing(after="printf abcd > $input"), "changed this input"),
@@ -184,6 +185,22 @@ def test_fixed_paths_touch_no_file_of_the_users(npuref_cli, monkeypatch):
     status, out, _ = npuref_cli("test", *SIZES, *fixed, "--", "sh", "-c", "test {shape0} = 4 || ./run")
     assert status == 1 and "1 x missing output" in out and reproduce(npuref_cli, out)[0] == 1
     assert Path("y.bin").read_text() == Path("../input/x.bin").read_text() == "mine"
+
+
+def test_a_script_may_go_to_its_own_folder_and_use_scratch_files(npuref_cli):
+    Path("scratch.bin").write_text("mine")
+    Path("run").write_text('#!/bin/sh\ncd "$(dirname "$0")"; cp x.bin scratch.bin; sleep 0.02; cp scratch.bin y.bin')
+    Path("run").chmod(0o755)
+    command = ["-i", "x.bin", "-o", "y.bin", "--", Path("run").absolute()]
+    assert npuref_cli("test", *SIZES, "--jobs", 3, *command)[0] == 0
+    assert Path("scratch.bin").read_text() == "mine" and not Path("y.bin").exists()
+
+
+def test_a_program_that_writes_the_real_output_gets_no_verdict(npuref_cli):
+    Path("y.bin").write_text("mine")
+    script = f"sleep 0.05; cp x.bin '{Path('y.bin').absolute()}'"
+    status, _, err = npuref_cli("test", *ONE, "-i", "x.bin", "-o", "y.bin", "--", "sh", "-c", script)
+    assert status == 2 and "the old file was put back" in err and Path("y.bin").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

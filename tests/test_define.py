@@ -3,6 +3,7 @@
 import json
 import runpy
 import shutil
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -98,6 +99,7 @@ def test_hypothesis(call):
     ("like", "definition", "words"),
     [
         ("floor", lambda x: 1 / 0, "raised ZeroDivisionError"),
+        ("floor", lambda x: sys.exit(0), "raised SystemExit"),
         ("floor", lambda x: x.fill(0), "read-only"),
         ("floor", lambda x: x.astype("f8"), "gave out as float64"),
         ("floor", lambda x: x[None], "but must give float32 of shape"),
@@ -131,6 +133,11 @@ def test_a_bad_definition_is_blamed_and_not_the_kernel(like, definition, words):
 def test_define_refuses(keywords):
     with pytest.raises(OpError):
         define(**{"name": "mine", "definition": lambda x: x, "like": "floor", **keywords})
+
+
+def test_an_attribute_may_not_hide_an_option():
+    with pytest.raises(OpError, match="the name target is taken"):
+        define("shifted", lambda x, target: x, like="floor", attributes={"target": [1]})
 
 
 def test_its_dtypes_and_its_models_targets_both_hold():

@@ -254,7 +254,8 @@ def drivers():
             "a program, one launch a case": ["--dtype", "i32", "--", "cp", "{input0}", "{output0}"],
         }
         print(
-            "\n| seconds for the whole command | one small case | one of 16M elements | standard |\n|---|---|---|---|"
+            "\n| seconds for the whole command | one small case | one of 16M elements | standard |"
+            "\n|---|---|---|---|"
         )
         for name, words in ways.items():
             dtype = "int32" if "i32" in words else "float32"
@@ -285,7 +286,8 @@ def drivers():
             len(testing.cases("floor", dtypes="f32", without="strided")),
         )
         print(
-            f"\nA program that takes 3 s to start: {seconds:.1f} s with a list. {count} launches take at least {3 * count} s."
+            f"\nA program that takes 3 s to start: {seconds:.1f} s with a list. "
+            f"{count} launches take at least {3 * count} s."
         )
 
     small = partial(testing.run_suite, "floor", only="floor-float32-mixed-64")

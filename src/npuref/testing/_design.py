@@ -189,10 +189,8 @@ def _pairs(base: Case, levels: int, strided: bool) -> Iterator[Case]:
             (row + factor * column) % levels if factor < levels else column for factor in range(10)
         )
         draft = replace(base, values=kind.values[values] if values < len(kind.values) else "mixed")
-        dtype, lows = (
-            _dtype(base, width, row, column),
-            [SIZE_CLASSES[level % 7] for level in (first, second, third)],
-        )
+        dtype = _dtype(base, width, row, column)
+        lows = [SIZE_CLASSES[level % 7] for level in (first, second, third)]
         # Two classes that are too large to meet each meet the other factors in a case of their own.
         apart = [[lows[0], 1, lows[2]], [1, *lows[1:]]] * strided
         for each in [lows] if lows[0] * lows[1] <= PAIR_ELEMENTS else apart:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff }
-body { max-width: 72em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+body { max-width: 92em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h1 { padding: .5em .7em; border-radius: 6px; font-size: 1.6em }
 h2 { margin-top: 1.6em; border-bottom: 1px solid #d0d7de }
 h3 { font-size: 1.05em; margin-bottom: .4em }
