@@ -164,6 +164,7 @@ def test_cases_one_by_one_share_a_worker():
     [
         (["floor", "--aclnn", "--device", 2], "there is no device 2"),
         (["floor", "--aclnn", "absent.so"], "no such library"),
+        (["floor", "--aclnn", ""], "library"),
         (["floor", "--aclnn", "LIB/libopapi_nn.so"], "has no aclnnFloor of its own"),
         (["median_dim", "--aclnn", "LIB/libopapi_math.so"], "aclnnMedianDimGetWorkspaceSize is not in"),
         ([EXAMPLES / "rounding_ops.py:trunc", "--aclnn"], "aclnnTruncGetWorkspaceSize is not in"),

@@ -61,11 +61,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # Of the quick level at seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "790a13f6ca5e",
-    "floor_": "0eda2ba8edf7",
-    "signbit": "512e4f44875f",
-    "median_dim": "e87307ab4455",
-    "gather_nd": "53190baaaa3d",
+    "floor": "902f82060a4c",
+    "floor_": "0c854cdf2573",
+    "signbit": "902f13cfef68",
+    "median_dim": "fdb8fadcec5b",
+    "gather_nd": "fac4dd23c57c",
 }
 
 
@@ -199,7 +199,7 @@ def test_calls_in_a_row_differ_in_one_thing(op):
         return [
             case.dtype,
             [spec.shape for spec in case.specs],
-            [spec.dtype for spec in case.specs[1:]],
+            *(spec.dtype for spec in case.specs[1:]),
             case.values,
             *case.attrs.values(),
             *map(case.layout, OPS[op].signature.tensors),

@@ -189,7 +189,9 @@ def test_fixed_paths_touch_no_file_of_the_users(npuref_cli, monkeypatch):
 
 def test_a_script_may_go_to_its_own_folder_and_use_scratch_files(npuref_cli):
     Path("scratch.bin").write_text("mine")
-    Path("run").write_text('#!/bin/sh\ncd "$(dirname "$0")"; cp x.bin scratch.bin; sleep 0.02; cp scratch.bin y.bin')
+    Path("run").write_text(
+        '#!/bin/sh\ncd "$(dirname "$0")"; cp x.bin scratch.bin; sleep 0.02; cp scratch.bin y.bin'
+    )
     Path("run").chmod(0o755)
     command = ["-i", "x.bin", "-o", "y.bin", "--", Path("run").absolute()]
     assert npuref_cli("test", *SIZES, "--jobs", 3, *command)[0] == 0

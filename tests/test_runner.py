@@ -147,6 +147,12 @@ def test_shrinking_says_what_mattered(op, kernel, words):
     assert summary.smallest[0].case.id in fails_again(summary.smallest[0], kernel)
 
 
+def test_a_cleared_negative_zero_opens_no_group():
+    summary = testing.run_suite("floor", wrong("floor: tail block lost"), dtypes=["f16", "f64"])
+    assert any("sign of zero" in failure.report.cause for failure in summary.failures)
+    assert len(summary.smallest) == 1 and "sign of zero" not in str(summary)
+
+
 def test_a_fault_of_one_value_shrinks_to_that_value():
     def kernel(x):
         return np.where(x == 1000.5, x, npuref.floor(x))

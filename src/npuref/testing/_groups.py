@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from .._base.dtypes import name_of
 from ._case import Case
+from ._diagnosis import FILLED
 from ._drivers.driver import AnyCase
 from ._explanation import takes_many_elements
 from ._fitting import highest_rank, longest_axis, traits
+from ._kinds.value_faults import OTHER_ZERO
 from ._report import WRONG_VALUES, Report
 
 # Messages that differ only in their numbers or dtypes are one message if there are more than this many.
@@ -55,13 +57,19 @@ def group_failures(failures: Sequence[Failure]) -> list[Group]:
         cause for each in failures for cause in each.report.causes if not takes_many_elements(cause)
     )
 
+    # A cleared element that should have been -0 looks just like a lost sign.
+    clears = any(each.report.cause.endswith(FILLED) for each in failures)
+    loses_signs = any(
+        OTHER_ZERO.name in each.report.causes and each.report.mismatches > 1 for each in failures
+    )
+
     def keys(report: Report) -> Iterator[str]:
         for cause in report.causes:
             # What one case leaves open, or can only describe, the other cases may have settled.
             settled = [suspect for suspect in sorted(report.suspects) if named[suspect] > named[cause]]
             if settled and len(report.causes) == 1:
                 yield max(settled, key=named.__getitem__)
-            elif takes_many_elements(cause):
+            elif takes_many_elements(cause) or (cause == OTHER_ZERO.name and clears and not loses_signs):
                 yield WRONG_VALUES  # one fault may look like a run in one case, and like a tail in the next
             else:
                 yield without_numbers(cause) if variants[without_numbers(cause)] > _MOST_VARIANTS else cause
@@ -110,11 +118,13 @@ def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterato
         if 2 * sum(word in traits(case) for case in others) < len(failed) - 1:
             yield f"without=[{word!r}], or --without {word}"
     for name, measure in (("max_rank", highest_rank), ("max_axis", longest_axis)):
-        if max(map(measure, others)) < min(map(measure, failed)) and not group.smallest.report.mismatches:
+        lowest = min(map(measure, failed))
+        below = [size for size in map(measure, others) if size < lowest]
+        if below and 2 * (len(others) - len(below)) < len(failed) and not group.smallest.report.mismatches:
             smallest = group.smallest.case
             assert isinstance(smallest, Case)
             # A shrunk case lies just past the limit.
-            most = measure(smallest) - 1 if smallest.origin else max(map(measure, others))
+            most = measure(smallest) - 1 if smallest.origin else max(below)
             yield f"{name}={most}, or --{name.replace('_', '-')} {most}"
     for position, (name, flag) in enumerate(
         [("dtypes", "dtype"), ("index_dtype", "index-dtype")][: len(failed[0].specs)]

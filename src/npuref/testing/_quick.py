@@ -14,6 +14,8 @@ from ._kinds.kind import PAST_FLOAT32
 MOST_CASES = 48
 # So many of the calls that differ in one thing. Those that expose the most come first.
 _IN_A_ROW = 6
+# Sizes of the output that fill every tile that is a power of two, or leave one element over.
+_EDGES = (65536, 65537)
 # A case of this many bytes must cover twice as much that is new as a tiny one.
 _BYTES_THAT_HALVE_THE_WORTH = 60_000_000
 
@@ -31,9 +33,8 @@ def choose_quick(cases: Sequence[Case]) -> list[Case]:
     gains = {case: gain(case) for case in covers if case not in chosen}
     while len(chosen) < MOST_CASES and gains:
         best = max(gains, key=gains.__getitem__)
-        if gains[best] > (
-            now := gain(best)
-        ):  # gains only fall, so only the best needs to be brought up to date
+        # Gains only fall, so only the best needs to be brought up to date.
+        if gains[best] > (now := gain(best)):
             gains[best] = now
             continue
         chosen[best] = None
@@ -44,9 +45,14 @@ def choose_quick(cases: Sequence[Case]) -> list[Case]:
 
 def _essentials(cases: Sequence[Case]) -> list[Case]:
     landmarks = {case.dtype: case for case in reversed(cases) if case.values == "landmarks"}
-    scalars = [case for case in cases if not case.shape and not case.layouts]
+    scalars = [case for case in cases if not case.output_specs[0].shape and not case.layouts]
     scalars.sort(
-        key=lambda case: (case.values != "specials", case.dtype.itemsize != 2, case.dtype.kind != "f")
+        key=lambda case: (
+            case.shape,
+            case.values != "specials",
+            case.dtype.itemsize != 2,
+            case.dtype.kind != "f",
+        )
     )
     by_size = sorted(cases, key=lambda case: case.nbytes)
     # A huge integer tensor and a huge float tensor may take different routes.
@@ -54,13 +60,14 @@ def _essentials(cases: Sequence[Case]) -> list[Case]:
     huge = {is_float(case.dtype): case for case in sorted(is_huge, key=_cost_of_huge, reverse=True)}
     limits = cases[0].limits
     at_the_limits = [case for case in by_size if longest_axis(case) == limits.max_axis][:1]
-    at_the_limits += [case for case in by_size if len(case.shape) == limits.max_rank and case.nbytes > 4000][
-        :1
-    ]
-    in_a_row = [case for pair in zip(cases, cases[1:]) if pair[1].follows for case in pair][
-        : _IN_A_ROW * 2 - 2
-    ]
-    return [*landmarks.values(), *scalars[:1], *huge.values(), *at_the_limits, *in_a_row]
+    deepest = [case for case in by_size if len(case.shape) == limits.max_rank and case.nbytes > 4000]
+    ordinary = [case for case in reversed(by_size) if case.values == "mixed"]
+    edges = {size: case for case in ordinary if (size := case.output_specs[0].size) in _EDGES}
+    in_a_row = dict.fromkeys(case for pair in zip(cases, cases[1:]) if pair[1].follows for case in pair)
+    return [
+        *landmarks.values(), *scalars[:1], *huge.values(), *at_the_limits, *deepest[:1], *edges.values(),
+        *list(in_a_row)[:_IN_A_ROW],
+    ]  # fmt: skip
 
 
 def _cost_of_huge(case: Case) -> tuple[int, int]:
