@@ -30,10 +30,10 @@ ALL_LAYOUTS = LAYOUTS + OVERLAPPING
 # There is room for 13. The one that is left out needs an axis of length 1, and has cases of its own.
 _PAIRED_LAYOUTS = tuple(layout for layout in ALL_LAYOUTS if layout != "oddunit")
 
-#: Below, at and above each power of two that a block, a tile or a narrow counter may be.
-EDGES = tuple(sorted({(1 << power) + step for power in range(1, 17) for step in (-1, 0, 1)}))
+#: At and above each power of two that a block, a tile or a narrow counter may be, and below every second one.
+EDGES = tuple(sorted({(1 << power) + step for power in range(1, 17) for step in range(power % 2 - 1, 2)}))
 #: Tiles that are no power of two, and splits over 20, 24, 40 or 48 cores, divide some of these.
-_MULTIPLES = (*(3 << power for power in range(1, 16)), 10, 40, 1000, 6000, 46080)
+_MULTIPLES = (*(3 << power for power in range(1, 16)), 40, 1000, 6000, 46080)
 # There is room for fewer of them in a second length. A large one has the remainders of the smaller ones.
 _SECOND_EDGES = (*(1 << power for power in range(3, 17)), 17, 257, 1025, 4097, 65537, 192, 3072, 49152)
 _ODD_SHAPES = (
@@ -118,6 +118,7 @@ def _one_change_at_a_time(base: Case) -> Iterator[Case]:
         case = replace(case, follows=True, **one_thing)
         return case
 
+    first = case
     yield changed(values="again")
     for x in (shaped(6, 4, 32), shaped(7, 4, 32)):
         yield changed(specs=(x, *case.specs[1:]))
@@ -126,14 +127,23 @@ def _one_change_at_a_time(base: Case) -> Iterator[Case]:
         yield changed(attributes={**case.attributes, name: type(value)(not value)})
     for name in tensors[1:]:
         yield changed(layouts={**case.layouts, name: "stepped"})
-    yield changed(specs=(shaped(7, 2, 64), *case.specs[1:]))
+    for x in (shaped(7, 2, 64), shaped(5, 2, 64)):
+        yield changed(specs=(x, *case.specs[1:]))
     same_width = [each for each in limits.dtypes if each.itemsize == dtype.itemsize and each != dtype]
-    for other in (*same_width[-1:], _dtype(base, 1)):
+    others = [*same_width[-1:], _dtype(base, 1)]
+    for other in others:
         yield changed(specs=(Spec(other, case.shape), *case.specs[1:]))
     for indices in case.specs[1:]:
         other = np.dtype(np.int32 if indices.dtype.itemsize == 8 else np.int64)
         yield changed(specs=(case.specs[0], Spec(indices.dtype, (9, *indices.shape[1:]))))
         yield changed(specs=(case.specs[0], Spec(other, case.specs[1].shape)))
+    # And back, since a key may notice a change in one direction only.
+    for name, value in first.attributes.items():
+        yield changed(attributes={**case.attributes, name: value})
+    for name in tensors:
+        yield changed(layouts={each: layout for each, layout in case.layouts.items() if each != name})
+    for other in (*others[:-1], dtype):
+        yield changed(specs=(Spec(other, case.shape), *case.specs[1:]))
 
 
 def _ranks(base: Case) -> Iterator[Case]:

@@ -37,7 +37,7 @@ _MOST_DRAWN_ONE_BY_ONE = 40
 def shapes(draw: st.DrawFn, min_rank: int = 0, max_rank: int = 8, max_size: int = _MOST_ELEMENTS) -> Shape:
     """Mostly short axes, now and then an empty one or one at the edge of a tile."""
     short = st.integers(1, 6)
-    length = st.one_of(short, short, st.sampled_from((1, 2, 3, 4, 5, 6, 7, 0)), st.sampled_from(EDGES[:33]))
+    length = st.one_of(short, short, st.sampled_from((1, 2, 3, 4, 5, 6, 7, 0)), st.sampled_from(EDGES[:29]))
     shape: list[int] = []
     for wanted in draw(st.lists(length, min_size=min_rank, max_size=max_rank)):
         shape.append(min(wanted, max_size // math.prod(filter(None, shape))))
