@@ -61,11 +61,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # Of the quick level at seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "902f82060a4c",
-    "floor_": "0c854cdf2573",
-    "signbit": "902f13cfef68",
-    "median_dim": "fdb8fadcec5b",
-    "gather_nd": "fac4dd23c57c",
+    "floor": "71f4bc69df9f",
+    "floor_": "7354d07df306",
+    "signbit": "461ce7c36deb",
+    "median_dim": "539b4d0e1f96",
+    "gather_nd": "cfbd86e91432",
 }
 
 
@@ -201,6 +201,7 @@ def test_calls_in_a_row_differ_in_one_thing(op):
             [spec.shape for spec in case.specs],
             *(spec.dtype for spec in case.specs[1:]),
             case.values,
+            *[case.out_dtype] * (op == "signbit"),
             *case.attrs.values(),
             *map(case.layout, OPS[op].signature.tensors),
         ]

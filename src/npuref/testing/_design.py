@@ -120,14 +120,15 @@ def _one_change_at_a_time(base: Case) -> Iterator[Case]:
 
     first = case
     yield changed(values="again")
-    for x in (shaped(6, 4, 32), shaped(7, 4, 32)):
+    # In a cube, another `dim` changes no shape.
+    for x in (shaped(6, 4, 32), shaped(32, 32, 32)):
         yield changed(specs=(x, *case.specs[1:]))
     yield changed(layouts={tensors[0]: "padded"})
     for name, value in case.attributes.items():
         yield changed(attributes={**case.attributes, name: type(value)(not value)})
     for name in tensors[1:]:
         yield changed(layouts={**case.layouts, name: "stepped"})
-    for x in (shaped(7, 2, 64), shaped(5, 2, 64)):
+    for x in (shaped(32, 16, 64), shaped(5, 2, 64)):
         yield changed(specs=(x, *case.specs[1:]))
     same_width = [each for each in limits.dtypes if each.itemsize == dtype.itemsize and each != dtype]
     others = [*same_width[-1:], _dtype(base, 1)]
@@ -144,6 +145,8 @@ def _one_change_at_a_time(base: Case) -> Iterator[Case]:
         yield changed(layouts={each: layout for each, layout in case.layouts.items() if each != name})
     for other in (*others[:-1], dtype):
         yield changed(specs=(Spec(other, case.shape), *case.specs[1:]))
+    for other in dict.fromkeys((dtype, *same_width[:1], *others)) if base.op.signature.casts_output else ():
+        yield changed(out_dtype=other if other.kind != "b" else None)
 
 
 def _ranks(base: Case) -> Iterator[Case]:
@@ -180,6 +183,8 @@ def _cast_outputs(base: Case) -> Iterator[Case]:
         if dtype.kind != "b":
             (case,) = _variants(base, _dtype(base, turn), (37, 300) if turn % 3 else (5, 13))
             yield replace(_laid_out(case, "dense", LAYOUTS[turn % 2 * (turn // 2 + 1)]), out_dtype=dtype)
+            if dtype.kind == "u":  # which has no sign, so a kernel may just clear the output
+                yield replace(_variants(base, dtype, (37, 300))[0], out_dtype=_dtype(base, turn))
 
 
 def _edges(base: Case) -> Iterator[Case]:
