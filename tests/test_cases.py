@@ -292,6 +292,7 @@ def test_strategies_reach_hard_inputs_and_shrink():
 def test_strategies_reach_large_tensors(op):
     sizes = []
 
+    @settings(max_examples=300)
     @given(strategies.calls(op))
     def collect(call):
         sizes.append(max(spec.size for spec in call.specs + call.output_specs))

@@ -81,7 +81,7 @@ def tensors(draw: st.DrawFn, dtype: Any = None, shape: Any = None, *, strided: b
 
 
 def _now_and_then(large: st.SearchStrategy[Any], small: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
-    return st.integers(0, 11).flatmap(lambda turn: large if turn == 7 else small)
+    return st.integers(0, 11).flatmap(lambda turn: large if turn in (3, 7) else small)
 
 
 @st.composite
@@ -90,7 +90,7 @@ def _large_sizes(draw: st.DrawFn) -> Sizes:
         near = 1 << draw(st.integers(0, max(most.bit_length() - 1, 0)))
         return max(min(near + draw(st.sampled_from((0, 1, -1, near // 2, near // 3))), most), 1)
 
-    total = draw(st.sampled_from((1 << 14, 1 << 17, 1 << 19, _MOST_LARGE_ELEMENTS)))
+    total = draw(st.sampled_from((1 << 17, 1 << 14, 1 << 19, _MOST_LARGE_ELEMENTS)))
     one = size(total)
     first, second = draw(st.permutations([one, total // one + draw(st.integers(0, 1))]))
     return Sizes(first, second, size(_MOST_LARGE_ELEMENTS // second))
