@@ -76,6 +76,17 @@ def test_any_position_of_the_value_passes_unless_exact():
     ] == [True, False, True, False]
 
 
+@pytest.mark.parametrize("exact", [False, True])
+def test_an_own_op_takes_any_nan_and_unless_exact_any_zero(exact):
+    def passes(row, value, position):
+        outputs = [np.float32(value), np.int64(position)]
+        return testing.check(OPS["kthvalue"], [np.float32(row)], outputs, k=2, dim=0, exact=exact).ok
+
+    assert passes([np.nan, -np.nan], np.nan, 1) and passes([0.0, -0.0], -0.0, 1)
+    assert passes([np.nan, -np.nan], np.nan, 0) == passes([0.0, -0.0], 0.0, 0) == (not exact)
+    assert not passes([0.0, -0.0], -0.0, 2)
+
+
 def test_an_added_attribute_takes_its_ends_and_is_checked():
     cases = testing.cases(OPS["kthvalue"], dtypes=["i8"])
     places = {

@@ -20,6 +20,22 @@ def from_bits(*patterns):
     return np.array(patterns, np.uint32).view(np.float32)
 
 
+def test_only_positions_get_the_hint_about_their_dtype():
+    values, indices = npuref.median_dim(np.int32([3, 1, 2]), 0)
+    reports = [
+        check("median_dim", [np.int32([3, 1, 2])], outputs, dim=0)
+        for outputs in ([values, indices.astype(np.int32)], [values.astype(np.int16), indices])
+    ]
+    assert ["index_dtype=" in report.text for report in reports] == [True, False]
+
+
+@pytest.mark.parametrize("position", [3, -1])
+def test_a_position_just_outside_the_row_is_wrong(position):
+    assert not check(
+        "median_dim", [np.int8([[5, 5, 5]] * 2)], [np.int8([5, 5]), np.int64([position, 0])], dim=1
+    ).ok
+
+
 def test_the_report():
     x = np.float16([1.5] * 32 + [-0.0])
     with pytest.raises(AssertionError) as caught:
