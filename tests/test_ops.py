@@ -227,3 +227,10 @@ def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert not report.ok and peak < 64e6, (op, inputs[0].shape, peak)
+
+
+def test_the_plain_gather_zeroes_a_tuple_with_one_coordinate_outside():
+    found = BUILT_IN["gather_nd"].definition(
+        np.int8([[1, 2], [3, 4]]), np.int32([[1, -1], [1, 0]]), False, "zero"
+    )
+    assert found.tolist() == [0, 3]

@@ -61,6 +61,7 @@ REFUSALS = [
     ("rank-range", "rank 9, outside [0, 8]", lambda: floor(np.ones((1,) * 9))),
     ("rank-range", "signbit: x", lambda: signbit(np.ones((1,) * 9))),
     ("rank-range", "median_dim: x", lambda: median_dim(np.ones((1,) * 9), 0)),
+    ("rank-range", "gather_nd: params", lambda: gather_nd(np.ones((1,) * 9), [0, 0])),
     ("rank-range", "indices of shape ()", lambda: gather_nd(X, 1)),
     ("rank-range", "the result", lambda: gather_nd(np.ones((1,) * 8), np.zeros((1, 1, 1), int))),
     ("rank-range", "rank 0, outside [1, 5]", lambda: gather_nd(X, np.int32([1, 1]), target="ArmNN")),
