@@ -200,3 +200,10 @@ def test_more_wrong_elements_than_are_kept():
         all(f"\n  [{place}] " in report.text for place in first[:5])
         and f"and {len(first) - 5} more" in report.text
     )
+
+
+@pytest.mark.parametrize(("length", "is_named"), [(2, False), (9, True)])
+def test_cleared_indices_are_not_taken_for_places_in_the_sorted_row(length, is_named):
+    x = np.random.default_rng(0).permutation(200 * length).reshape(200, length).astype(np.float32)
+    outputs = [npuref.median_dim(x, 1).values, np.full(200, (length - 1) // 2)]
+    assert ("sorted row" in check("median_dim", [x], outputs, dim=1).cause) == is_named

@@ -68,7 +68,8 @@ class AxisVerdict(Verdict):
             "only the choice among ties differs from the stable one that exact demands", _other_tie, True
         )
         yield Fault(ONLY_POSITIONS, _only_positions, True)
-        yield Fault("the indices are places in the sorted row", _positions(lambda sample: middle))
+        is_sorted_place = _positions(lambda sample: middle)  # if that is 0, cleared indices look the same
+        yield Fault("the indices are places in the sorted row", is_sorted_place, can_be_named=middle > 0)
         yield Fault("the indices count from 1", _positions(lambda sample: sample.expected[1] + 1))
         for fault in _faults_of_order(sample, self.wrong_in(sample)):
             # A row that is too long to copy rules none of them out.
