@@ -96,7 +96,7 @@ def _signature(name: str, model: Op, definition: Callable[..., Any], added: list
     if added:
         own = inspect.signature(definition).parameters
         for key in added:
-            if key in (*(each.name for each in header), *_TAKEN) or key.rstrip("01") in _TAKEN:
+            if key in (each.name for each in header) or key.rstrip("01") in _TAKEN:
                 raise OpError(name, Rule.ARGUMENT, f"the name {key} is taken; give the attribute another")
             if key not in own:
                 raise OpError(name, Rule.DEFINITION, f"the definition has no parameter {key}")

@@ -40,7 +40,7 @@ def _with_added_attributes(case: Case) -> Case:
     attributes = dict(case.attributes)
     for name, choices in case.op.choices.items():
         allowed = choices(case.specs, attributes)
-        if allowed and attributes.get(name, "") not in (allowed if name in attributes else ()):
+        if allowed and (name not in attributes or attributes[name] not in allowed):
             number = scatter(name, case.shape, case.values, case.dtype.itemsize, *case.layouts.values())
             value = allowed[(0, -1, number // 4 % len(allowed))[min(number % 4, 2)]]
             attributes[name] = bool(value) if name in case.op.signature.flags else value

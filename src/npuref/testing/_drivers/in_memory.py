@@ -78,8 +78,12 @@ class MemoryDriver(Driver):
         yield from map(self.run_case, cases)
 
     def run_case(self, case: AnyCase) -> Report:
+        return self.attempt(case, fenced=False)
+
+    def attempt(self, case: AnyCase, fenced: bool) -> Report:
+        """With `fenced`, each input ends shortly before an unreadable page."""
         try:
-            return self.attempt(case)
+            return self._call_and_judge(case, fenced)
         except KernelFailed as error:
             return failure(case.id, error.cause, error.detail)
 
@@ -90,8 +94,7 @@ class MemoryDriver(Driver):
         options = {name: value for name, value in self.settings.judging.items() if name != "exact"}
         return data, op.goldens(data, case.output_specs, op.with_defaults({**options, **case.attrs}))
 
-    def attempt(self, case: AnyCase, fenced: bool = False) -> Report:
-        """Raises KernelFailed. With `fenced`, each input ends shortly before an unreadable page."""
+    def _call_and_judge(self, case: AnyCase, fenced: bool) -> Report:
         if isinstance(case, InvalidCase):
             return case.judge(self.caller.phase_one(case.specs, case.attrs))
         op, (data, goldens), judging = case.op, self.prepared(case), dict(self.settings.judging)

@@ -191,10 +191,7 @@ class WorkerDriver(MemoryDriver):
         return report
 
     def _run(self, case: AnyCase, fenced: bool) -> Report:
-        try:
-            report = self.attempt(case, fenced)
-        except KernelFailed as error:
-            report = failure(case.id, error.cause, error.detail)
+        report = self.attempt(case, fenced)
         words = self.caller.last_words()
         return report if report.ok else report.with_lines(*words)
 
