@@ -6,8 +6,7 @@ import npuref
 
 
 def definition(x, k, dim, keepdim):
-    keys = x if x.dtype.kind in "iu" else x.astype(np.float64)  # numpy sorts bfloat16 wrongly
-    indices = np.argsort(keys, dim, kind="stable").take([k - 1], dim)
+    indices = np.argsort(x, dim, kind="stable").take([k - 1], dim)
     values = np.take_along_axis(x, indices, dim)
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
 

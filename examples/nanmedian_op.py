@@ -6,9 +6,8 @@ import npuref
 
 
 def definition(x, dim, keepdim):
-    keys = x if x.dtype.kind in "iu" else x.astype(np.float64)  # numpy sorts bfloat16 wrongly
-    order = np.argsort(keys, dim, kind="stable")  # NaNs come last
-    numbers = np.sum(keys == keys, dim, keepdims=True)
+    order = np.argsort(x, dim, kind="stable")  # NaNs come last
+    numbers = np.sum(x == x, dim, keepdims=True)
     indices = np.take_along_axis(order, np.maximum(numbers - 1, 0) // 2, dim)
     values = np.take_along_axis(x, indices, dim)
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))

@@ -64,5 +64,9 @@ class FileError(Exception):
         super().__init__(f"{place}: {cause}")
 
 
+class FormatError(FileError):
+    """A file that may hold a right tensor, but in a form that npuref cannot read or write."""
+
+
 class DeviceLimitWarning(UserWarning):
     """The result is right, but the target may time out on a tensor this large."""

@@ -8,12 +8,18 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import SetupError
 
 
-def load(name: str) -> Any:
+class Loaded(NamedTuple):
+    value: Any
+    #: The file of its module, if that has one.
+    file: str | None
+
+
+def load(name: str) -> Loaded:
     """The object for `file.py:name` or `module:name`.
 
     This extends `sys.path`, so it is only for processes that are our own: the command and the worker.
@@ -22,14 +28,15 @@ def load(name: str) -> Any:
     if not place or not attribute:
         raise SetupError(f"{name!r} is not of the form file.py:name or module:name")
     try:
-        return attrgetter(attribute)(_import(place))
+        module = _import(place)
+        return Loaded(attrgetter(attribute)(module), getattr(module, "__file__", None))
     except (Exception, SystemExit) as error:
         raise SetupError(f"cannot load {name}: {type(error).__name__}: {error}") from error
 
 
 def _import(place: str) -> Any:
+    sys.path.insert(0, os.getcwd())  # as `python -m` does, so that an installed copy never hides the user's
     if not place.endswith(".py"):
-        sys.path.append(os.getcwd())
         return import_module(place)
     path = Path(place).absolute()
     sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that it finds its neighbours

@@ -14,7 +14,8 @@ Support = Mapping[Optional[str], tuple[str, ...]]
 DEFAULT_CHIP = "Ascend910B"
 
 _SPELLINGS = {
-    "Ascend310P": r"Ascend310P[1357]?",
+    "Ascend310P": r"Ascend310P[1-57]?",
+    "Ascend310B": r"Ascend310B[1-4]?",
     "Ascend910": r"Ascend910(A|ProA|ProB|PremiumA)?",
     "Ascend910B": r"A2|Ascend910B([1-4]|2C|4-1)?",
     "Ascend910_93": r"A3|Ascend910_93(\d\d)?",
@@ -24,11 +25,12 @@ _SPELLINGS = {
 TARGETS = tuple(_SPELLINGS)
 ASCEND = frozenset(TARGETS) - {"ArmNN"}
 
-#: The words of `without` for what a chip's vendor rules out. The first two chips only saturate: they turn
-#: an infinity into the largest value and a NaN into 0. Arm's Compute Library clears a shape that holds a 0.
+#: These have no bfloat16, and only saturate: they turn an infinity into the largest value and a NaN into 0.
+FIRST_CHIPS = ("Ascend310B", "Ascend310P", "Ascend910")
+
+#: The words of `without` for what a vendor rules out. Arm's Compute Library clears a shape that holds a 0.
 RULED_OUT: Mapping[str | None, tuple[str, ...]] = {
-    "Ascend310P": ("nan", "inf"),
-    "Ascend910": ("nan", "inf"),
+    **dict.fromkeys(FIRST_CHIPS, ("nan", "inf")),
     "ArmNN": ("empty", "scalar", "negative-indices"),
 }
 MAX_RANK = 8
@@ -47,7 +49,17 @@ def resolve(op: str, target: object) -> str | None:
             return target
         if target.strip().lower() == "none":  # for a driver, which would otherwise ask the chip
             return None
-        for name, pattern in _SPELLINGS.items():
-            if re.fullmatch(pattern, target.strip(), re.IGNORECASE):
-                return name
+        if name := spelled(target):
+            return name
     raise OpError(op, Rule.TARGET_UNKNOWN, f"target={target!r} is not one of {', '.join(TARGETS)}")
+
+
+def spelled(text: str) -> str | None:
+    """The target that a user or a build means by this name, if there is one."""
+    matches = (name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, text.strip(), re.I))
+    return next(matches, None)
+
+
+def of_chip(reported: str) -> str | None:
+    """The target for a name that the runtime reports. There, the bare name is a first-generation 910's."""
+    return "Ascend910" if reported.strip() == "Ascend910B" else spelled(reported)

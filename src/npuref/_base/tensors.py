@@ -105,6 +105,12 @@ def _from_torch(tensor: Any) -> Array:
     return np.asarray(tensor.numpy())
 
 
+def as_torch(x: Array) -> Any:
+    """A torch tensor over the same memory. The caller has imported torch."""
+    torch = sys.modules["torch"]
+    return torch.from_numpy(dtypes.signed_bits(x)).view(getattr(torch, dtypes.name_of(x.dtype)))
+
+
 def as_output(op: str, name: str, value: Any) -> Array:
     """Like as_array, but never a copy, in which the result would be lost."""
     if value is None or isinstance(value, np.ndarray) or is_torch(value):

@@ -114,7 +114,7 @@ def _words_in(path: Path) -> list[str]:
 
 
 def _load_op(name: str) -> Op:
-    op = load(name)
+    op = load(name).value
     if not isinstance(op, Op):
         raise UsageError(f"{name} is not an op; make one with npuref.define")
     return op

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._base.dtypes import Array, name_of
-from .._base.errors import FileError
+from .._base.errors import FileError, FormatError
 from .._base.tensors import shape_text
 from .._ops.op import Op
 from .._ops.signature import Attrs
@@ -73,6 +73,8 @@ def judge_files(
     """An output that is missing or malformed is the kernel's fault, and so a verdict rather than an error."""
     try:
         outputs = [read(file, padding) for file in files]
+    except FormatError:
+        raise
     except FileError as error:
         there = all(file.path.exists() for file in files)
         return failure(title, "malformed output file" if there else "missing output file", str(error))

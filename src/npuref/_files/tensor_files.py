@@ -1,4 +1,4 @@
-"""Raw and .npy tensors: naming them, mapping them, and writing them whole or not at all."""
+"""Tensor files: naming them, mapping them, and writing them whole or not at all."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from .._base.dtypes import Array, DType, Shape, name_of
 from .._base.errors import FileError
 from .._base.tensors import Spec, parse_shape, shape_text
 from .._ops.op import Op
+from . import containers
 
 
 class TensorFile(NamedTuple):
@@ -45,10 +46,20 @@ def _is_npy(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 
+def is_raw(path: Path) -> bool:
+    """Any other file says its own dtype and shape."""
+    return not (_is_npy(path) or containers.is_container(path))
+
+
+def _read_described(path: Path) -> Array:
+    _size(path)  # opening a pipe would hang
+    return _map(path, *_npy_header(path)) if _is_npy(path) else containers.read(path)
+
+
 def read_input(text: str) -> tuple[Path, Array]:
     path, dtype, shape = _split(text)
-    if _is_npy(path):
-        x = _map(path, *_npy_header(path))
+    if not is_raw(path):
+        x = _read_described(path)
         if shape not in (None, x.shape) or (dtype is not None and dtype != x.dtype):
             raise FileError(text, f"its header says {name_of(x.dtype)}:{shape_text(x.shape)}")
         return path, x
@@ -64,10 +75,19 @@ def read_input(text: str) -> tuple[Path, Array]:
 
 
 def read(file: TensorFile, padding: int = 1) -> Array:
-    """Map a file. A .npy file has the dtype and shape of its own header. A raw one may end with padding."""
-    if _is_npy(file.path):
-        return _map(file.path, *_npy_header(file.path))
+    """Only a raw file takes its dtype and shape from `file.spec`. It may end with padding."""
+    if not is_raw(file.path):
+        return _read_described(file.path)
     return _map(file.path, *file.spec, spare=-file.spec.nbytes % padding)
+
+
+def read_exactly(file: TensorFile) -> Array:
+    """Like `read`, but any other dtype or shape is an error."""
+    x = read(file)
+    if (x.dtype, x.shape) != file.spec:
+        held, wanted = (f"{name_of(each.dtype)} of shape {shape_text(each.shape)}" for each in (x, file.spec))
+        raise FileError(file.path, f"expected {wanted}, found {held}")
+    return x
 
 
 def _size(path: Path) -> int:
@@ -86,6 +106,8 @@ def _map(
     size = _size(path)
     needed = offset + math.prod(shape) * dtype.itemsize
     if not needed <= size <= needed + spare:
+        if not offset:
+            containers.refuse_a_misnamed_one(path)
         wanted = f"{name_of(dtype)} of shape {shape_text(shape)}"
         raise FileError(path, f"expected {needed} bytes for {wanted}, found {size}")
     try:
@@ -98,7 +120,6 @@ def _map(
 
 
 def _npy_header(path: Path) -> tuple[DType, Shape, bool, int]:
-    _size(path)  # opening a pipe would hang
     with path.open("rb") as stream:
         try:
             first = np.lib.format.read_magic(stream) == (1, 0)
@@ -106,11 +127,9 @@ def _npy_header(path: Path) -> tuple[DType, Shape, bool, int]:
             shape, fortran, dtype = reader(stream)
         except (ValueError, SyntaxError, TypeError, LookupError, RecursionError, TokenError) as error:
             raise FileError(path, f"this is not a valid .npy file: {error}") from None
-        if dtype == np.dtype("V2"):  # how np.save stores it
-            dtype = dtypes.parse("bfloat16")
         if dtype.hasobject:
             raise FileError(path, "it holds pickled objects, which are never loaded")
-        return dtype, shape, fortran, stream.tell()
+        return containers.restored_dtype(dtype), shape, fortran, stream.tell()
 
 
 def raw_bytes(x: Array) -> memoryview:
@@ -118,6 +137,8 @@ def raw_bytes(x: Array) -> memoryview:
 
 
 def contents(file: TensorFile, x: Array) -> list[bytes | memoryview]:
+    if containers.is_container(file.path):
+        return [containers.packed(file.path, x)]
     header = BytesIO()
     if _is_npy(file.path):
         descr = "<V2" if name_of(x.dtype) == "bfloat16" else x.dtype.str

@@ -11,16 +11,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .._base import validation
-from .._base.dtypes import Array, differs, name_of
+from .._base.dtypes import name_of
 from .._base.errors import OpError, Rule
 from .._base.targets import Support
 from .._base.tensors import Spec, Tensor
-from .._fast import elementwise
 from . import find_op
 from .op import Op
+from .own_definition import OwnDefinition
 from .signature import INPUT_ROLES, Attrs, Parameter, Role, Signature
 
 #: The values that an attribute can take, or a function `(*inputs, **attrs)` that gives them for one call.
@@ -54,13 +52,8 @@ def define(
     if model.like or not callable(definition):
         raise OpError(name, Rule.ARGUMENT, "like must be a built-in op, and definition a function")
 
-    def checked(*inputs: Array, **attrs: Any) -> Any:
-        return _run_definition(op, definition, inputs, attrs)
-
-    def in_blocks(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-        elementwise.apply(partial(checked, **attrs), inputs[0], outputs[0])
-
-    op = replace(
+    checked = OwnDefinition(definition, lambda: op)
+    op: Op = replace(
         model,
         name=name,
         contract=f"{name}, an op like {model}.",
@@ -70,7 +63,7 @@ def define(
         kernel_dtypes=(),
         rules=_rules,
         definition=checked,
-        fast=in_blocks if model.kind == "elementwise" else None,
+        fast=checked.in_blocks if model.kind == "elementwise" else None,
         proof=None,
         like=model,
         choices={key: partial(_choices, name, model, key, choices) for key, choices in added.items()},
@@ -132,39 +125,3 @@ def _rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -
             detail = f"{key}={value!r} is not in {allowed} for an input of shape {inputs[0].shape}"
             raise OpError(op.name, Rule.ARGUMENT, detail)
     return specs
-
-
-def _run_definition(op: Op, definition: Callable[..., Any], inputs: Sequence[Array], attrs: Attrs) -> Any:
-    """The definition's results, once they are known to be of the kind that `op` must give."""
-    specs = op.specs(inputs, attrs)
-    if op.kind == "axis" and inputs[0].ndim == 0:  # numpy's functions have no axis for a scalar
-        inputs, attrs = [inputs[0][None]], {**attrs, "keepdim": False}
-
-    def blame(problem: str) -> OpError:
-        call = ", ".join(f"{name_of(x.dtype)} of shape {x.shape}" for x in inputs)
-        return OpError(op.name, Rule.DEFINITION, f"the definition is at fault: for {call}, it {problem}")
-
-    given = [x.copy() if op.signature.in_place else np.broadcast_to(x, x.shape) for x in inputs]  # read-only
-    try:
-        with np.errstate(all="ignore"):
-            result = definition(*given, **attrs)
-        result = given[0] if result is None and op.signature.in_place else result
-        results = [np.asarray(each) for each in (result if isinstance(result, (tuple, list)) else [result])]
-    except (Exception, SystemExit) as error:
-        raise blame(f"raised {error!r}") from error
-    if len(results) != len(specs):
-        raise blame(f"gave {len(results)} results, but must give {len(specs)}, as numpy arrays")
-    for name, x, spec in zip(op.signature.outputs, results, specs):
-        if (x.dtype, x.shape) != spec:
-            wanted = f"{name_of(spec.dtype)} of shape {spec.shape}"
-            raise blame(f"gave {name} as {name_of(x.dtype)} of shape {x.shape}, but must give {wanted}")
-    if op.kind == "axis" and not _positions_hold_values(inputs[0], int(attrs["dim"]), *results):
-        raise blame("gave indices that do not hold its values")
-    return results if len(results) > 1 else results[0]
-
-
-def _positions_hold_values(x: Array, dim: int, *results: Array) -> bool:
-    values, positions = (np.expand_dims(each, dim) if each.ndim < x.ndim else each for each in results)
-    if positions.min() < 0 or positions.max() >= x.shape[dim]:
-        return False
-    return not differs(np.take_along_axis(x, positions, dim), values, any_nan=True, any_zero=True).any()

@@ -71,6 +71,7 @@ def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> Non
     take.take_slices(params, indices, out, attrs["negative_index_support"], attrs["out_of_range"] == "zero")
 
 
+_FIRST_DATA = ("float16", "float32", "int8", "int32", "int64", "uint8", "bool")
 _A2_DATA = ("float16", "bfloat16", "float32", "int8", "int32", "int64", "uint8", "bool")
 
 gather_nd = Op(
@@ -89,6 +90,7 @@ gather_nd = Op(
     ),
     support={
         None: dtypes.ALL,
+        **dict.fromkeys(("Ascend310P", "Ascend910"), _FIRST_DATA),  # in CANN 8
         "Ascend910B": _A2_DATA,
         "Ascend910_93": _A2_DATA,
         "Ascend950": dtypes.ALL,
@@ -96,7 +98,9 @@ gather_nd = Op(
     },
     index_support={
         None: dtypes.INTEGERS,
-        **dict.fromkeys(("Ascend910B", "Ascend910_93", "Ascend950"), ("int32", "int64")),
+        **dict.fromkeys(
+            ("Ascend310P", "Ascend910", "Ascend910B", "Ascend910_93", "Ascend950"), ("int32", "int64")
+        ),
         "ArmNN": ("int32",),
     },
     kernel_dtypes=dtypes.ALL,

@@ -14,7 +14,7 @@ from .._base.dtypes import Array, DType, name_of
 from .._base.float_mode import in_default_float_mode
 from .._base.tensors import Spec, parse_shape, shape_text
 from .._ops.op import Op
-from .._ops.signature import Attrs
+from .._ops.signature import Attrs, Signature
 from . import _values as values
 from ._layouts import LAYOUTS, OVERLAPPING, as_stored
 from ._limits import Limits
@@ -85,7 +85,7 @@ class Case:
             if name not in self.op.signature.flags:
                 words.append(f"{name}{self.attributes[name]}")
             elif self.attributes[name]:
-                words.append(_flag_word(name))
+                words.append(_flag_word(self.op.signature, name))
         words += [
             f"{name}.{self.layouts[name]}" for name in self.op.signature.tensors if name in self.layouts
         ]
@@ -154,8 +154,11 @@ def op_source(op: Op) -> str:
     return op.name if op.like else repr(op.name)
 
 
-def _flag_word(name: str) -> str:
-    return name.split("_")[0]
+def _flag_word(signature: Signature, name: str) -> str:
+    """The first word of a flag's name, unless another flag starts with it too."""
+    first_words = [flag.split("_")[0] for flag in signature.flags if flag in signature.attributes]
+    word = name.split("_")[0]
+    return word if first_words.count(word) == 1 else name
 
 
 def parse_call(template: Case, dtype: DType, words: str) -> Case:
@@ -163,7 +166,7 @@ def parse_call(template: Case, dtype: DType, words: str) -> Case:
     signature, shape = template.op.signature, r"(scalar|[\dx]+)"
     pattern = shape + rf"-(\w+)-{shape}" * (len(signature.inputs) - 1)
     for name in signature.attributes:
-        pattern += f"(-{_flag_word(name)})?" if name in signature.flags else rf"-{name}(-?\d+)"
+        pattern += f"(-{_flag_word(signature, name)})?" if name in signature.flags else rf"-{name}(-?\d+)"
     pattern += "".join(rf"(?:-{name}\.({'|'.join(LAYOUTS + OVERLAPPING)}))?" for name in signature.tensors)
     match = re.fullmatch(pattern + r"(?:-out\.(\w+))?(?:-from(\d+))?", words)
     if not match:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .._base import dtypes
 from .._base.dtypes import Array
-from .._base.tensors import Spec, as_array, is_torch
+from .._base.tensors import Spec, as_array, as_torch, is_torch
 from .._ops import find_op
 from .._ops.op import Op
 from .._ops.signature import Attrs
@@ -34,7 +33,7 @@ class Plugin:
         given = [as_array(op.name, "out", out).dtype for out in rest[len(attributes) :] if out is not None]
         specs = op.with_dtypes(op.specs(inputs, attrs), given[0] if given else None, None)
         goldens = op.goldens(inputs, specs, attrs)
-        return [_as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
+        return [as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
 
     @classmethod
     def compare(cls, *tensors: Any, compare_context: Any) -> dict[str, Any]:
@@ -66,11 +65,6 @@ def _shaped(op: Op, tensors: Sequence[Any], specs: Sequence[Spec]) -> list[Array
     return [
         x.reshape(spec.shape) if x.ndim < 2 and x.size == spec.size else x for x, spec in zip(arrays, specs)
     ]
-
-
-def _as_torch(x: Array) -> Any:
-    torch = sys.modules["torch"]
-    return torch.from_numpy(dtypes.signed_bits(x)).view(getattr(torch, dtypes.name_of(x.dtype)))
 
 
 class Floor(Plugin):
