@@ -8,8 +8,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* Ascend C's CPU debugger forks for each core. A child that exits would write a buffer again, or rewind a file. */
+static FILE *open_unbuffered(const char *path, const char *mode) {
+    FILE *file = fopen(path, mode);
+    if (file) setvbuf(file, NULL, _IONBF, 0);
+    return file;
+}
+
 int main(int argc, char **argv) {
-    FILE *list = argc == 2 ? fopen(argv[1], "r") : NULL;
+    FILE *list = argc == 2 ? open_unbuffered(argv[1], "r") : NULL;
     if (!list || chdir(dirname(argv[1])) != 0) return 2; /* the list's paths start from its own folder */
 
     /* Start your device here. */
@@ -17,7 +24,7 @@ int main(int argc, char **argv) {
     char name[256], dtype[256], shape[256], input[256], output[256];
     if (fscanf(list, "%*[^\n]") == EOF) return 2; /* the first line names the columns */
     while (fscanf(list, "%255s %255s %255s %255s %255s", name, dtype, shape, input, output) == 5) {
-        FILE *in = fopen(input, "rb"), *out = fopen(output, "wb");
+        FILE *in = open_unbuffered(input, "rb"), *out = open_unbuffered(output, "wb");
         if (!in || !out) return 2;
         float tile[4096];
         for (size_t count; (count = fread(tile, sizeof *tile, 4096, in)) > 0;) {

@@ -1,11 +1,15 @@
 import ctypes
 import os
 import platform
+import resource
 import shlex
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -65,6 +69,30 @@ def compiler():
     if not stand_in.COMPILER and not os.environ.get("CI"):
         pytest.skip("there is no C compiler")
     return stand_in.COMPILER
+
+
+#: The installed command, which unlike `python -m npuref` does not start with the current folder on its path.
+NPUREF = str(Path(sys.executable).with_name("npuref"))
+
+
+def installed(*words, limits=(), **options):
+    """Runs the installed command, under these pairs of a resource and its limit."""
+
+    def set_limits():
+        for kind, most in limits:
+            resource.setrlimit(kind, (most, most))
+
+    command = [NPUREF, *map(str, words)]
+    return subprocess.run(
+        command, preexec_fn=set_limits, capture_output=True, text=True, timeout=120, **options
+    )
+
+
+def copy_goldens(root):
+    """As a right kernel would write its outputs."""
+    for golden in Path(root).glob("*/golden_*"):
+        name = golden.stem.partition("__shape_")[0].replace("golden", "output")
+        shutil.copy(golden, golden.with_name(f"{name}.bin"))
 
 
 def wait_until(condition):

@@ -20,9 +20,7 @@ QUICK = ["--level", "quick", "--dtype", "f32"]
 def built(compiler, tmp_path_factory):
     home = stand_in.build(tmp_path_factory.mktemp("cann"))
     for name, fault in (("right", None), ("wrong", "truncates")):
-        stand_in.build_ops(
-            home, home / "opp" / "vendors" / name / "op_api" / "lib" / "libcust_opapi.so", fault
-        )
+        stand_in.build_package(home / "opp" / "vendors" / name, fault)
     return home
 
 
@@ -132,8 +130,10 @@ def test_the_older_name_of_the_runtime(npuref_cli, home, monkeypatch):
     ("chip", "words", "target"),
     [
         ("Ascend910A", [], "Ascend910"),
+        ("Ascend910B", [], "Ascend910"),
         ("Ascend910B3", ["--target", "A3"], "Ascend910_93"),
         ("Ascend310P3", [], None),
+        ("Ascend310B4", [], None),
         ("Ascend999", [], None),
     ],
 )
@@ -141,9 +141,20 @@ def test_the_target_comes_from_the_chip(npuref_cli, monkeypatch, chip, words, ta
     monkeypatch.setenv("STAND_IN_SOC", chip)
     status, out, _ = npuref_cli("test", "floor", "--aclnn", *QUICK, "--json", *words)
     found = json.loads(out)
-    assert (status, found["target"]) == (0, target) and ("nan" in found["left_out"]) == (
-        chip in ("Ascend910A", "Ascend310P3")
-    )
+    assert (status, found["target"]) == (0, target)
+    assert ("nan" in found["left_out"]) == (chip not in ("Ascend910B3", "Ascend999"))
+    assert any("is unknown" in note for note in found["notes"]) == (chip == "Ascend999")
+
+
+@pytest.mark.parametrize("chip", ["Ascend310P2", "Ascend310B1", "Ascend910B"])
+@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+def test_a_known_chip_gets_no_dtype_that_it_lacks(npuref_cli, monkeypatch, chip, op):
+    monkeypatch.setenv("STAND_IN_SOC", chip)
+    call = ["test", op, "--aclnn", "--level", "quick", "--max-axis", 40, "--max-rank", 3]
+    for more in ([], ["--target", "none", "--list"]):
+        status, out, _ = npuref_cli(*call, *more)
+        assert status == 0 and f"{op}-bfloat16" not in out
+    assert npuref_cli(*call, "--dtype", "f16,bf16")[0] == 2
 
 
 def test_each_job_has_its_own_card(npuref_cli):
@@ -164,7 +175,7 @@ def test_cases_one_by_one_share_a_worker():
     [
         (["floor", "--aclnn", "--device", 2], "there is no device 2"),
         (["floor", "--aclnn", "absent.so"], "no such library"),
-        (["floor", "--aclnn", ""], "library"),
+        (["floor", "--aclnn", ""], "it is empty"),
         (["floor", "--aclnn", "LIB/libopapi_nn.so"], "has no aclnnFloor of its own"),
         (["median_dim", "--aclnn", "LIB/libopapi_math.so"], "aclnnMedianDimGetWorkspaceSize is not in"),
         ([EXAMPLES / "rounding_ops.py:trunc", "--aclnn"], "aclnnTruncGetWorkspaceSize is not in"),
@@ -184,3 +195,68 @@ def test_no_cann(monkeypatch, tmp_path):
         change()
         with pytest.raises(SetupError, match=r"CANN was not found.*set_env\.sh"):
             testing.run_suite("floor", testing.aclnn_kernel())
+
+
+def package(home, name):
+    return home / "opp" / "vendors" / name
+
+
+LIBRARY = "op_api/lib/libcust_opapi.so"
+ONE = ["--only", "floor-float32-mixed-99", "--no-shrink"]
+
+
+@pytest.mark.parametrize("registered", [None, "right", "wrong"])
+def test_naming_a_packages_library_runs_its_kernel(npuref_cli, home, monkeypatch, registered):
+    if registered:
+        monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(package(home, registered)))
+    Path("link.so").symlink_to(package(home, "wrong") / LIBRARY)
+    libraries = [package(home, "right") / LIBRARY, package(home, "wrong") / LIBRARY, "link.so"]
+    assert [npuref_cli("test", "floor", *ONE, "--aclnn", library)[0] for library in libraries] == [0, 1, 1]
+
+
+def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home, monkeypatch):
+    monkeypatch.setenv("STAND_IN_SOC", "Ascend950PR_9599")
+    status, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", package(home, "wrong") / LIBRARY)
+    assert status == 2 and "has kernels for ascend910b, but none for this Ascend950PR_9599" in err
+
+
+def test_a_library_in_no_package_is_not_said_to_hold_the_kernel(npuref_cli, home):
+    shutil.copy(package(home, "wrong") / LIBRARY, "mine.so")
+    assert (
+        "CANN took that from the built-in ops" in npuref_cli("test", "floor", *ONE, "--aclnn", "mine.so")[1]
+    )
+
+
+def test_a_custom_library_that_cannot_load_is_skipped_and_named(npuref_cli, home, monkeypatch):
+    shutil.copytree(package(home, "wrong"), "broken")
+    Path("broken", LIBRARY).write_text("for another CPU")
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f"broken:{package(home, 'right')}")
+    status, out, _ = npuref_cli("test", "floor", *ONE, "--aclnn")
+    assert status == 0 and f"skipped, as torch_npu does: cannot load broken/{LIBRARY}" in out
+    assert npuref_cli("test", "floor", *ONE, "--aclnn", Path("broken", LIBRARY))[0] == 2
+
+
+@pytest.mark.parametrize("only", ["floor-float32-mixed-99", "*"])
+def test_a_broken_install_is_no_verdict(npuref_cli, monkeypatch, only):
+    monkeypatch.setenv("STAND_IN_FAULT", "no-kernel-package")
+    status, _, err = npuref_cli("test", "floor", "--aclnn", *QUICK, "--only", only)
+    assert status == 2 and "561112, so CANN's install is broken" in err
+
+
+@pytest.mark.parametrize(("fault", "limit"), [("", "strided-output"), ("no-auto-contiguous", "strided")])
+def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
+    npuref_cli, home, monkeypatch, fault, limit
+):
+    monkeypatch.setenv("STAND_IN_FAULT", fault)
+    call = ["test", "floor", *QUICK, "--aclnn", package(home, "right") / LIBRARY, "--api", "aclnnFloorCustom"]
+    status, out, _ = npuref_cli(*call)
+    named = set(re.findall(r"--without (\S+)", out))
+    assert status == 1 and named == {"strided-output", limit} and reproduce(npuref_cli, out)[0] == 1
+    status, out, _ = npuref_cli(*call, "--without", limit, "--json")
+    ids = " ".join(case["id"] for case in json.loads(out)["cases"])
+    assert status == 0 and "-out-shape-" in ids and "-out." not in ids and ("-x." in ids) == (not fault)
+
+
+def test_only_a_shape_may_be_refused_by_the_tiling_function():
+    accepted = {case.rule for case in testing.invalid_cases("floor") if case.judge(561002).ok}
+    assert accepted == {"out-shape", "rank-range"}

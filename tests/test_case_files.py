@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import copy_goldens
 
+import npuref
 from npuref import testing
 from npuref._ops import BUILT_IN as OPS
 from npuref.testing._case_files.literals import parse_literal
@@ -24,8 +26,8 @@ KERNEL = (DATA / "kernel.csv").read_text()
 
 def read(path, op):
     selection = Selection(case_file=path)
-    cases = selection.choose(OPS[op], selection.limits(OPS[op]))
-    return {case.id: case for case in cases}, selection.notes[0]
+    cases, _, notes = selection.choose(OPS[op], selection.limits(OPS[op]))
+    return {case.id: case for case in cases}, notes[0]
 
 
 def digest(cases):
@@ -51,7 +53,7 @@ def test_tuples_are_drawn_independently_within_their_axes():
 
 def test_the_aclnn_level():
     cases, counts = read(DATA / "aclnn.csv", "median_dim")
-    assert counts.endswith("1 strided, made dense")
+    assert counts.endswith("of other ops") and cases["strided"].inputs[0].strides == (2, 6)
     assert cases["strided"].attrs == {"dim": 0, "keepdim": True}
     cases, _ = read(DATA / "aclnn.csv", "signbit")
     assert cases["zeros"].inputs[0].tobytes() == np.full(5, -0.0, np.float32).tobytes()
@@ -378,3 +380,118 @@ def test_python_reads_a_case_file_as_the_command_line_does(npuref_cli):
     assert {0x8000, 0x8001, 0xFE00, 0x7BFF} < set(x.view(np.uint16).ravel().tolist()) and not np.isinf(
         x
     ).any()
+
+
+def rows_of(tmp_path, op, header, *rows, **options):
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    return testing.cases(op, case_file=tmp_path / "a.csv", **options)
+
+
+def test_attributes_for_the_harness_are_not_the_ops(tmp_path):
+    header = "op_name;input_shapes;input_dtypes;attributes"
+    assert rows_of(tmp_path, "floor", header, "floor;((4,),);f32;{'is_contiguous': 1}")[0].attrs == {}
+    entries = json.loads(ATK)
+    entries[0]["inputs"].insert(
+        1, {"name": "format", "type": "attr", "dtype": "non_param", "range_values": "ND"}
+    )
+    (tmp_path / "a.json").write_text(json.dumps(entries))
+    assert digest(read(tmp_path / "a.json", "median_dim")[0]) == digest(
+        read(DATA / "atk.json", "median_dim")[0]
+    )
+
+
+END_TO_END = [
+    "testcase_name;api_name;tensor_view_shapes;tensor_dtypes;attributes;output_tensor_indexes",
+    "function;torch.floor;((4, 5),);('f16',);{};",
+    "with_out;torch.floor;((4, 5), (4, 5));('f16',);{};(1,)",
+    "method;torch.Tensor.floor_;((4, 5),);('f16',);{};(0,)",
+    "other;torch.floor_divide;((4,), (4,));('f16',);{};",
+    "along;torch.median;((4, 5),);('f16',);{'dim': 1, 'keepdim': True};",
+    "of_all;torch.median;((4, 5),);('f16',);{};",
+]
+
+
+@pytest.mark.parametrize(
+    ("op", "ids"), [("floor", ["function", "with_out"]), ("floor_", ["method"]), ("median_dim", ["along"])]
+)
+def test_end_to_end_rows(tmp_path, op, ids):
+    assert [(case.id, case.shape) for case in rows_of(tmp_path, op, *END_TO_END)] == [
+        (id, (4, 5)) for id in ids
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("\u7528\u4f8b_1", "1"), ("\u53d6\u6574\uff08\u8fb9\u754c\uff09 a", "a"), ("\u4f8b" * 120, "case")],
+)
+def test_a_case_name_in_chinese(npuref_cli, tmp_path, name, folder):
+    rows_of(
+        tmp_path, "floor", "testcase_name;op_name;input_shapes;input_dtypes", f"{name};floor;((4,),);int8"
+    )
+    assert npuref_cli("gen", "floor", "c", "--cases", "a.csv", "--only", name)[0] == 0
+    assert Path("c", f"{folder}-{hashlib.sha256(name.encode()).hexdigest()[:12]}").is_dir()  # where TTK looks
+    copy_goldens("c")
+    assert json.loads(npuref_cli("verify", "c", "--json")[1])["cases"] == [
+        {"id": name, "ok": True, "verdict": "passed"}
+    ]
+    assert npuref_cli("test", "floor", "--cases", "a.csv", "--keep", "kept", "--", "true", "{case}")[0] == 1
+    assert npuref_cli("verify", "kept")[0] == 1
+
+
+def test_inputs_from_the_files_that_a_row_names(tmp_path):
+    params, header = (
+        np.float16([[1, 2], [3, np.inf]]),
+        "op_name;input_shapes;input_dtypes;manual_input_binaries",
+    )
+    params.tofile(tmp_path / "p.bin")
+    np.save(tmp_path / "i.npy", np.int32([[1], [0]]))
+    np.int32([2, 0]).tofile(tmp_path / "outside.bin")
+
+    def inputs(files):
+        return rows_of(tmp_path, "gather_nd", header, f"gather_nd;((2,2),(2,1));(f16,i32);{files}")[0].inputs
+
+    assert [x.tolist() for x in inputs(f"('p.bin', '{tmp_path}/i.npy')")] == [params.tolist(), [[1], [0]]]
+    assert inputs("('p.bin', None)")[0].tolist() == params.tolist() != inputs("()")[0].tolist()
+    for files, words in (
+        ("absent.bin", "is missing"),
+        ("('i.npy',)", "expected float16 of shape 2x2"),
+        ("('p.bin', 'outside.bin')", "index-range"),
+        ("(5,)", "not a path"),
+    ):
+        with pytest.raises(npuref.FileError, match=f"line 2, its input files: .*{words}"):
+            inputs(files)
+
+
+@pytest.mark.parametrize(
+    ("strides", "offsets", "expected"),
+    [
+        ("((7, 2), (1, 3))", "(5, 0)", [(28, 8), (4, 12)]),
+        ("((0, 9), None)", "", [(0, 36), (16, 4)]),
+        ("((1, 1), (1, 1))", "", [(4, 4), (16, 4)]),
+        ("((-4, 1), (4,))", "", [(16, 4), (16, 4)]),
+        ("((9999999999, 1), None)", "", [(16, 4), (16, 4)]),
+    ],
+)
+def test_a_row_keeps_the_strides_that_a_tensor_can_have(tmp_path, strides, offsets, expected):
+    def kernel(x, out):
+        seen.extend([x.strides, out.strides])
+        npuref.floor(x, out=out)
+
+    seen, header = [], "api_name;tensor_view_shapes;tensor_dtypes;tensor_view_strides;tensor_view_offsets"
+    row = f"aclnnFloor;((3, 4), (3, 4));f32;{strides};{offsets}"
+    rows_of(tmp_path, "floor", header, row)[0].check(kernel)
+    assert seen == expected and not rows_of(tmp_path, "floor", header, row, without="strided")[0].layouts
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("cases.csv", "operator,case_id,input_shape\nfloor,1,[4]"),
+        ("cases.yaml", "cases:\n- operator: floor\n  case_id: 1"),
+        ("cases.json", '[{"case_name": "a", "op": "Floor", "input_desc": []}]'),
+    ],
+)
+def test_another_tools_file_is_not_blamed_on_its_encoding(npuref_cli, name, text):
+    Path(name).write_text(text)
+    status, _, err = npuref_cli("gen", "floor", "out", "--cases", name)
+    assert status == 2 and "reads only TTK's" in err and "encoding" not in err and "UTF" not in err

@@ -4,24 +4,21 @@ import csv
 import errno
 import json
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import reproduce
+from conftest import copy_goldens, reproduce
 
 from npuref import testing
 from npuref._files import folder
 from npuref._ops import BUILT_IN as OPS
 
-VERSION_1 = Path(__file__).parent / "data" / "format-1"
-
-
-def copy_goldens(root):
-    for golden in Path(root).glob("*/golden_*"):
-        shutil.copy(golden, golden.with_name(golden.name.replace("golden", "output")))
+DATA = Path(__file__).parent / "data"
+VERSION_1 = DATA / "format-1"
 
 
 @pytest.fixture
@@ -78,7 +75,7 @@ def test_less_than_zero_is_stored_and_not_passed_to_kernels(npuref_cli):
     npuref_cli("gen", "signbit", "cases", "--only", only, "--less-than-zero")
     x = np.fromfile(f"cases/{only}/input_0_float32.bin", np.float32)
     with np.errstate(invalid="ignore"):
-        assert Path(f"cases/{only}/golden_0_bool.bin").read_bytes() == (x < 0).tobytes()
+        assert Path(f"cases/{only}/golden_0_bool__shape_127.bin").read_bytes() == (x < 0).tobytes()
     copy_goldens("cases")
     assert npuref_cli("verify", "cases")[0] == 0 and "less" not in Path("cases/cases.csv").read_text()
 
@@ -95,7 +92,7 @@ def test_damage_is_not_the_kernels_fault(npuref_cli, stored, name, damage):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format_version": 1', '"format_version": 2', "format version 2"),
+        ('"format_version": 1', '"format_version": 3', "format version 3"),
         ('"dim": 1', '"dim": 0', "damaged"),
         ("}", "", "damaged"),
     ],
@@ -224,3 +221,86 @@ def test_both_lists_have_the_attributes(npuref_cli):
         "Ascend910B",
         {"index_dtype": "int32"},
     )
+
+
+def test_format_version_2_still_verifies(npuref_cli):
+    shutil.copytree(DATA / "format-2" / "kept", "stored")
+    status, out, _ = npuref_cli("verify", "stored")
+    assert status == 1 and "2 x missing output" in out and "kept for this cause: the command crashed" in out
+    copy_goldens("stored")
+    assert npuref_cli("verify", "stored")[0] == 0
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_ttk_finds_the_shape_in_the_name_of_each_golden_and_of_no_input(npuref_cli, op):
+    npuref_cli("gen", op, "cases", "--level", "quick", "--dtype", "f16", "--max-axis", 50, "--max-rank", 2)
+    for entry in json.loads(Path("cases/manifest.json").read_text())["cases"]:
+        names = [f"input_{n}_{x['dtype']}.bin" for n, x in enumerate(entry["inputs"])]
+        for n, x in enumerate(entry["goldens"]):
+            names.append(f"golden_{n}_{x['dtype']}__shape_{'x'.join(map(str, x['shape'])) or 'scalar'}.bin")
+        assert sorted(os.listdir(Path("cases", entry["id"]))) == sorted(names)
+
+
+def test_a_folder_of_version_1_can_be_made_again_for_ttk(npuref_cli, stored):
+    assert npuref_cli("gen", "median_dim", "new", "--cases", "cases/cases.csv")[0] == 0
+    for old in Path("cases").glob("*/[ig]*.bin"):
+        (new,) = Path("new", old.parent.name).glob(f"{old.stem}*")
+        assert new.read_bytes() == old.read_bytes()
+
+
+def test_a_verify_with_no_verdict_has_judged_nothing(npuref_cli, stored):
+    assert npuref_cli("verify", "cases", "--junit", "/dev/full")[0] == 2
+    assert npuref_cli("verify", "cases")[0] == 0
+    assert npuref_cli("verify", "cases", "--junit", "/dev/full")[0] == 2
+    assert npuref_cli("verify", "cases")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ("kill -SEGV $$", "crashed"),
+        ("exit 3", "status 3"),
+        ("sleep 60", "timed out"),
+        (': > "$1"', "changed its"),
+    ],
+)
+def test_a_kept_case_fails_although_its_outputs_were_right(npuref_cli, trouble, cause):
+    call = ["test", "floor", "--only", "floor-int8-mixed-9", "--no-shrink", "--timeout", 2, "--keep", "kept"]
+    assert (
+        npuref_cli(*call, "--", "sh", "-c", f'cp "$1" "$2"; {trouble}', "sh", "{input0}", "{output0}")[0] == 1
+    )
+    shutil.copytree("kept", "sent", copy_function=shutil.copy)  # which loses the files' times
+    for name in ("kept", "sent"):
+        status, out, _ = npuref_cli("verify", name, "--again")
+        assert status == 1 and re.search(f"kept for this cause: .*{cause}", out)
+    assert Path("kept/floor-int8-mixed-9/failed_run_output_0_int8.bin").stat().st_size == 9
+    copy_goldens("kept")
+    assert npuref_cli("verify", "kept")[0] == 0
+
+
+KERNELS = """
+import numpy as np, npuref
+def ignores_strides(x, out):
+    npuref.floor(np.lib.stride_tricks.as_strided(x, x.shape, np.empty_like(x, order="C").strides), out=out)
+def fails_on_ties(x, dim, keepdim):
+    values, indices = npuref.median_dim(x, dim, keepdim)
+    return values, indices + (x.size > 1 and (x == x.flat[0]).all()) * 99
+"""
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "chosen"),
+    [
+        ("floor", "ignores_strides", ["--only", "floor-float32-mixed-9x13-x.transposed"]),
+        ("floor", "ignores_strides", ["--cases", "mine.csv"]),
+        ("median_dim", "fails_on_ties", ["--only", "median_dim-float32-constant-50-dim0", "--seed", 3]),
+    ],
+)
+def test_the_list_of_a_kept_folder_runs_the_same_calls(npuref_cli, op, kernel, chosen):
+    Path("k.py").write_text(KERNELS)
+    Path("mine.csv").write_text(
+        "api_name;tensor_view_shapes;tensor_dtypes;tensor_view_strides\naclnnFloor;((9,4),(9,4));f32;((6,1),None)"
+    )
+    assert npuref_cli("test", op, "--python", f"k.py:{kernel}", *chosen, "--keep", "kept")[0] == 1
+    again = ["test", op, "--cases", "kept/cases.csv", "--python"]
+    assert [npuref_cli(*again, name)[0] for name in (f"k.py:{kernel}", f"npuref:{op}")] == [1, 0]

@@ -188,3 +188,48 @@ def test_a_fault_of_our_own_is_no_verdict(npuref_cli, monkeypatch):
     monkeypatch.setattr("npuref._cli.golden.read_input", lambda text: [][0])
     status, _, err = npuref_cli("check", "floor", "-i", "x.npy", "-o", "y")
     assert status == 2 and "IndexError" in err and "not of the kernel" in err
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_files_are_read_and_written(npuref_cli, name, save):
+    x, floor = (np.array(each, dtypes.parse(name)) for each in ([[-1.5, 2.5]], [[-2, 2]]))
+    save("x.npz", x)
+    assert npuref_cli("golden", "floor", "-i", "x.npz", "-o", "g.npz")[0] == 0
+    with np.load("g.npz") as arrays:
+        assert [(each.shape, each.tobytes()) for each in arrays.values()] == [((1, 2), floor.tobytes())]
+    for arrays, status in (({"y": floor}, 0), ({"y": x}, 1), ({"y": floor, "z": floor}, 2), ({"y": [{}]}, 2)):
+        save("y.npz", **arrays)
+        assert npuref_cli("check", "floor", "-i", "x.npz", "-o", "y.npz")[0] == status
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("y.safetensors", "safetensors"),
+        ("y.pb", "ONNX"),
+        ("y.H5", "HDF5"),
+        ("y.bin.gz", "packed"),
+        ("y.pkl", "pickle"),
+    ],
+)
+def test_any_other_container_is_refused_by_name(npuref_cli, name, words):
+    status, _, err = npuref_cli("golden", "floor", "-i", "x.npy", "-o", name)
+    assert status == 2 and words in err and not Path(name).exists()
+    npuref.floor(X).tofile(name)
+    for call in (["-i", "x.npy", "-o", name], ["-i", f"{name}:f16:2x3", "-o", "x.bin"]):
+        status, _, err = npuref_cli("check", "floor", *call)
+        assert status == 2 and words in err
+
+
+def test_a_container_under_a_raw_name_is_not_called_wrong(npuref_cli):
+    with open("y.bin", "wb") as stream:
+        np.save(stream, npuref.floor(X))
+    status, _, err = npuref_cli("check", "floor", "-i", "x.npy", "-o", "y.bin")
+    assert status == 2 and "this is a .npy file" in err
+
+
+def test_a_pt_file_without_pytorch(npuref_cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    status, _, err = npuref_cli("golden", "floor", "-i", "x.npy", "-o", "g.pt")
+    assert status == 2 and "needs PyTorch" in err and not Path("g.pt").exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -43,6 +44,7 @@ def test_placeholders_and_other_words_arrive_as_text(npuref_cli):
         "{print $1}; $(id)",
         "--json",
         "${HOME} {print}",
+        "{input0}{input1}",
         "{output0}",
     ]
     npuref_cli(
@@ -58,7 +60,7 @@ def test_placeholders_and_other_words_arrive_as_text(npuref_cli):
         "sh",
         *words,
     )
-    *seen, path = Path("seen").read_text().splitlines()
+    *seen, _, path = Path("seen").read_text().splitlines()
     assert seen == ["float16,int64", "4x5", "2", "1", "{print $1}; $(id)", "--json", "${HOME} {print}"]
     assert Path(path).name == "output_0_float16.bin" and Path(path).is_absolute()
 
@@ -83,8 +85,8 @@ def test_a_failing_case(npuref_cli, script, cause):
     (failure,) = verdict["failures"]
     assert status == 1 and failure["cause"].startswith(cause) and "stdout: noise" in failure["report"]
     assert failure["report"].endswith("stderr: 5000") and "stderr: 4000" not in failure["report"]
-    assert Path(verdict["kept"], failure["id"], "golden_0_int32.bin").is_file()
-    assert npuref_cli("verify", verdict["kept"])[0] in (0, 1)  # the inputs there are whole again
+    assert Path(verdict["kept"], failure["id"], "golden_0_int32__shape_127.bin").is_file()
+    assert npuref_cli("verify", verdict["kept"])[0] == 1  # the inputs there are whole again
 
 
 def test_an_output_file_may_hold_the_stated_padding(npuref_cli):
@@ -173,36 +175,56 @@ def test_the_time_out_is_for_each_case_of_a_list(npuref_cli):
     assert npuref_cli("test", *SIZES, "--timeout", 3, *slow)[0] == 0
 
 
-def test_fixed_paths_touch_no_file_of_the_users(npuref_cli, monkeypatch):
-    for name in ("input/x.bin", "input/weights", "output/y.bin"):
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text("mine")
-    monkeypatch.chdir("output")
-    Path("run").write_text("#!/bin/sh\ntest -e ../input/weights && sleep 0.02 && cp ../input/x.bin y.bin")
-    Path("run").chmod(0o755)
-    fixed = ["-i", "../input/x.bin", "-o", "y.bin"]
-    assert npuref_cli("test", *INTEGERS, "--jobs", 3, *fixed, "--", "./run")[0] == 0
-    status, out, _ = npuref_cli("test", *SIZES, *fixed, "--", "sh", "-c", "test {shape0} = 4 || ./run")
-    assert status == 1 and "1 x missing output" in out and reproduce(npuref_cli, out)[0] == 1
-    assert Path("y.bin").read_text() == Path("../input/x.bin").read_text() == "mine"
+def test_many_crashes_do_not_make_the_lists_grow(npuref_cli):
+    def lines_listed(count):
+        only = ",".join(f"floor-int8-mixed-{size}" for size in range(1, count + 1))
+        command = ["--", "sh", "-c", f'cat "$1" >> lists{count}; exit 1', "sh", "{list}"]
+        assert (
+            f"{count} of {count} cases failed"
+            in npuref_cli("test", "floor", "--only", only, "--no-shrink", *command)[1]
+        )
+        return len(Path(f"lists{count}").read_text().splitlines())
+
+    assert lines_listed(240) < 5.5 * lines_listed(60)
 
 
-def test_a_script_may_go_to_its_own_folder_and_use_scratch_files(npuref_cli):
-    Path("scratch.bin").write_text("mine")
-    Path("run").write_text(
-        '#!/bin/sh\ncd "$(dirname "$0")"; cp x.bin scratch.bin; sleep 0.02; cp scratch.bin y.bin'
+@pytest.mark.parametrize("words", [FILES, ["sh", "{list}"]])
+def test_a_failure_gets_at_most_100_more_launches(npuref_cli, words):
+    only = ",".join(f"floor-int8-mixed-{size}" for size in range(1, 151))
+    copy = (
+        'if test "$2"; then cp "$1" "$2"; else cd "${1%/*}"; tail -n +2 "$1" | cut -f 4,5 | xargs -n 2 cp; fi'
     )
-    Path("run").chmod(0o755)
-    command = ["-i", "x.bin", "-o", "y.bin", "--", Path("run").absolute()]
-    assert npuref_cli("test", *SIZES, "--jobs", 3, *command)[0] == 0
-    assert Path("scratch.bin").read_text() == "mine" and not Path("y.bin").exists()
+    fails_once = (
+        'if grep -qs mixed-150 "$1" || test -z "${1##*mixed-150*}"; then mkdir "$here/once" && exit 1; fi'
+    )
+    script = f"here=$PWD; echo >> launches; {copy}; {fails_once}; exit 0"
+    status, out, _ = npuref_cli("test", "floor", "--only", only, "--", "sh", "-c", script, *words)
+    assert status == 1 and "1 of 150 cases failed" in out
+    assert len(Path("launches").read_text()) <= (150 if words is FILES else 1) + 100
 
 
-def test_a_program_that_writes_the_real_output_gets_no_verdict(npuref_cli):
-    Path("y.bin").write_text("mine")
-    script = f"sleep 0.05; cp x.bin '{Path('y.bin').absolute()}'"
-    status, _, err = npuref_cli("test", *ONE, "-i", "x.bin", "-o", "y.bin", "--", "sh", "-c", script)
-    assert status == 2 and "the old file was put back" in err and Path("y.bin").read_text() == "mine"
+def test_a_reproduce_line_keeps_a_script_of_several_lines(npuref_cli):
+    script = "import sys\nif sys.argv:\n    open(sys.argv[2], 'wb').write(bytes(508))"
+    out = npuref_cli("test", *ONE, "--no-shrink", "--", sys.executable, "-c", script, *FILES[1:])[1]
+    line = out.split("reproduce: ")[1].split("\n\nTested")[0]
+    assert script in shlex.split(line) and "out differs" in npuref_cli(*shlex.split(line)[1:])[1]
+
+
+def test_the_list_example_works_under_a_debugger_that_forks(npuref_cli, compiler):
+    Path("forks.h").write_text(
+        "#include <math.h>\n#include <stdlib.h>\n#include <sys/wait.h>\n#include <unistd.h>\n"
+        "static float on_a_core(float x) { if (!fork()) exit(0); wait(NULL); return floorf(x); }\n"
+        "#define floorf(x) (i ? floorf(x) : on_a_core(x))\n"
+    )
+    source = Path(__file__).parents[1] / "examples" / "list_program.c"
+    subprocess.run([compiler, "-include", "forks.h", source, "-o", "program", "-lm"], check=True)
+    only = ",".join(f"floor-float32-mixed-{size}" for size in (5, 4097, 9000, 7))
+    assert (
+        npuref_cli(
+            "test", "floor", "--only", only, "--timeout", 5, "--no-shrink", "--", "./program", "{list}"
+        )[0]
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -244,7 +266,11 @@ def test_list_prints_the_ids_and_runs_nothing(npuref_cli):
         (["--", "true", "--shape={shape}", "{output0}"], "floor has no {shape}"),
         (["--", "true", "{input0}"], "cannot know where to write"),
         (["--", "true", "{list}", "{input0}"], "one launch runs many cases"),
-        (["-o", "/y.bin", "--", "true"], "relative paths"),
+        (["--", "true", "{output0}"], "cannot know where to read"),
+        (["-o", "y.bin", "--", "true"], "cannot know where to read"),
+        (["-i", ".", "-o", "y.bin", "--", "true"], "this is a folder"),
+        (["-i", "x.bin", "-o", "y.onnx", "--", "cp", "x.bin", "y.onnx"], "protobuf"),
+        (["--api", "aclnnFloorCustom", "--", "true", "{case}"], "needs --aclnn"),
         (["-o", "a", "b", "--", "true"], "got 2 paths"),
         (["--python", "a:b", "--aclnn"], "only one of"),
         (["--device", "1", "--", "true", "{case}"], "{device}"),

@@ -9,12 +9,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from conftest import copy_goldens
 from definitions import assert_same, numbers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import npuref
 from npuref import OpError, define, testing
+from npuref._base import dtypes
 from npuref.testing import strategies, ttk
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -165,8 +167,7 @@ def test_the_command_line_and_a_folder_that_needs_no_code(npuref_cli, name):
     assert npuref_cli("gen", op, "cases", "--dtype", "f32", "--shape", "7x9")[0] == 0
     assert npuref_cli("gen", op, "again", "--cases", "cases/cases.csv")[0] == 0
     Path("mine.py").write_text("raise SystemExit")
-    for golden in Path("cases").glob("*/golden_*"):
-        shutil.copy(golden, golden.with_name(golden.name.replace("golden", "output")))
+    copy_goldens("cases")
     assert npuref_cli("verify", "cases")[0] == 0
     spoilt = next(Path("cases").glob("*-mixed-*/output_0_*"))
     np.negative(np.fromfile(spoilt, "f4")).tofile(spoilt)
@@ -189,3 +190,61 @@ def test_the_ttk_plugin():
     assert [
         Ceil.compare(out, golden, compare_context=context)["pass"] for out in (np.ceil(X), np.floor(X))
     ] == [True, False]
+
+
+NOT_ELEMENTWISE = {
+    "less its minimum": lambda x: x - x.min(),
+    "less each row's maximum": lambda x: x - x.max(-1, keepdims=True),
+    "running maximum": lambda x: np.maximum.accumulate(x.ravel()).reshape(x.shape),
+    "rolled": lambda x: np.roll(x, 1),
+    "flipped": np.flip,
+    "a short cut if all are positive": lambda x: x if (x > 0).all() else -x,
+}
+
+
+@pytest.mark.parametrize("definition", NOT_ELEMENTWISE.values(), ids=NOT_ELEMENTWISE)
+@pytest.mark.parametrize("name", ["float16", "float32", "int32"])
+@pytest.mark.parametrize("size", [1, 100, 3_000_000])
+def test_a_definition_that_is_not_elementwise_gives_no_golden(definition, name, size):
+    with pytest.raises(OpError, match="the definition is at fault: it is not elementwise"):
+        define("bad", definition, like="floor")(np.ones(size, name))
+
+
+def test_a_large_tensor_shows_what_small_ones_do_not():
+    op = define("bad", lambda x: x - x[:1] * (x.size > 1000), like="floor")
+    with pytest.raises(OpError, match="not elementwise"):
+        op(np.arange(3_000_000, dtype=np.float32))
+
+
+def test_a_definition_need_not_take_values_that_it_is_never_given():
+    def root(x):
+        assert (x >= 0).all()
+        return np.sqrt(x)
+
+    assert define("root", root, like="floor")(np.float32([4, 9])).tolist() == [2, 3]
+
+
+def test_a_plain_sort_is_right_for_bfloat16_with_nans():
+    row = np.uint16([0x40A0, 0x7F81, 0x3F80, 0x4080, 0xFFC2, 0x4000, 0x8000])  # 5, NaN, 1, 4, -NaN, 2, -0
+    for k, position in enumerate([6, 2, 5, 3, 0, 1, 4], 1):
+        value, index = OPS["kthvalue"](row.view(dtypes.parse("bf16")), k, 0)
+        assert (value.dtype.name, value.view(np.uint16), index) == ("bfloat16", row[position], position)
+
+
+def test_flags_that_start_with_one_word_have_ids_of_their_own():
+    def rounded(x, round_up=False, round_even=False):
+        return np.ceil(x) if round_up else np.rint(x) if round_even else np.floor(x)
+
+    def kernel(x, round_up, round_even):
+        return op(x, round_up, False)
+
+    flags = dict.fromkeys(("round_up", "round_even"), (False, True))
+    op = define("rounded", rounded, like="floor", dtypes="f32", attributes=flags)
+    ids = [
+        f"rounded-float32-mixed-99{words}"
+        for words in ("", "-round_up", "-round_even", "-round_up-round_even")
+    ]
+    assert [case.run(kernel).ok for case in testing.cases(op, only=ids)] == [True, True, False, True]
+    for failure in testing.run_suite(op, kernel, level="quick").smallest:
+        with pytest.raises(AssertionError):
+            eval(failure.reproduce, {"npuref": npuref, "rounded": op, "kernel": kernel})

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from conftest import copy_goldens
 
 import npuref
 from npuref import testing
@@ -93,12 +94,55 @@ def test_the_picture_shows_where(tmp_path):
 def test_the_command_line_writes_both_for_a_pass(npuref_cli):
     call = ["test", "floor", "--python", "npuref:floor", "--level", "quick", "--dtype", "i8"]
     assert npuref_cli(*call, "--junit", "a.xml", "--report", "a.html")[0] == 0
-    assert ElementTree.parse("a.xml").getroot().attrib == {
-        "tests": "48",
-        "failures": "0",
-        "errors": "0",
-        "skipped": "0",
-    }
+    # Jenkins' schema allows no `skipped` here.
+    assert ElementTree.parse("a.xml").getroot().attrib == {"tests": "48", "failures": "0", "errors": "0"}
     cells = re.findall(r">(\d+)/(\d+)", Path("a.html").read_text().split("By layout")[0])
     assert "PASSED" in Page("a.html").text and [sum(map(int, column)) for column in zip(*cells)] == [48, 48]
     assert npuref_cli(*call, "--junit", "absent/a.xml")[0] == 2
+
+
+QUICK = ["floor", "--level", "quick", "--dtype", "i8"]
+LANDMARKS = "floor-int8-landmarks-293"
+
+
+@pytest.mark.parametrize(
+    ("flags", "run", "words"),
+    [
+        ([], 48, "48 of the 48 cases of the quick level"),
+        (["--only", LANDMARKS], 1, f"1 of the 48 cases of the quick level, chosen by --only {LANDMARKS}"),
+        (["--shard", "1/30"], 2, "2 of the 48 cases of the quick level, chosen by --shard 1/30"),
+        (
+            ["--only", "floor-int8-mixed-777"],
+            0,
+            "0 of the 48 cases of the quick level, and 1 from outside it",
+        ),
+    ],
+)
+def test_every_report_says_how_the_cases_were_chosen(npuref_cli, flags, run, words):
+    call = ["test", *QUICK, "--python", "npuref:floor", *flags]
+    out = npuref_cli(*call, "--junit", "a.xml", "--report", "a.html")[1]
+    assert words in out and words in Page("a.html").text and words in Path("a.xml").read_text()
+    found = json.loads(npuref_cli(*call, "--json")[1])
+    assert found["chosen"].items() >= {"from": "the quick level", "offered": 48, "run": run}.items()
+    assert (found["left_out"][0] == f"{48 - run} of the 48 cases of the quick level") == (run < 48)
+
+
+def test_so_does_that_of_a_folder(npuref_cli):
+    npuref_cli("gen", "floor", "c", *QUICK[1:], "--only", "*landmarks*,*scalar")
+    copy_goldens("c")
+    steps = f"chosen by --only *landmarks*,*scalar, then by --only {LANDMARKS}"
+    assert (
+        f"Run: 1 of the 48 cases of the quick level, {steps}."
+        in npuref_cli("verify", "c", "--only", LANDMARKS)[1]
+    )
+
+
+def test_a_run_that_stops_counts_only_what_it_ran(failed):
+    assert failed.as_json()["chosen"]["run"] == len(failed.reports) < failed.as_json()["chosen"]["offered"]
+
+
+def test_a_run_with_no_element_says_so_first(npuref_cli):
+    out = npuref_cli("test", *QUICK, "--shape", "0", "--python", "npuref:floor", "--report", "a.html")[1]
+    assert out.startswith("floor: no element was judged") and Page("a.html").text.startswith(
+        "floor: no element"
+    )

@@ -192,7 +192,8 @@ def test_every_cell_of_the_support_table():
 @pytest.mark.parametrize(
     ("target", "spellings"),
     [
-        ("Ascend310P", "Ascend310P1 ascend310p3 Ascend310P5 Ascend310P7"),
+        ("Ascend310P", "Ascend310P1 ascend310p3 Ascend310P2 Ascend310P4 Ascend310P5 Ascend310P7"),
+        ("Ascend310B", "ascend310b Ascend310B1 Ascend310B4"),
         ("Ascend910", "Ascend910A Ascend910ProA Ascend910ProB ASCEND910PREMIUMA"),
         ("Ascend910B", "a2 ascend910b Ascend910B1 Ascend910B4 Ascend910B2C Ascend910B4-1"),
         ("Ascend910_93", "A3 Ascend910_9391"),

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import is_running, reproduce, wait_until
+from conftest import NPUREF, is_running, reproduce, wait_until
 
 import npuref
 from npuref import SetupError, testing
@@ -151,7 +151,8 @@ def test_a_script_needs_no_main_guard():
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize(
-    "kernel", [["--python", "k.py:always_hangs"], ["--", "sh", "-c", "echo $$ >> pids; sleep 99", "{case}"]]
+    "kernel",
+    [["--python", "k.py:always_hangs"], ["--", "sh", "-c", "sleep 0.3; echo $$ >> pids; sleep 99", "{case}"]],
 )
 def test_nothing_outlives_npuref(scratch, stop, kernel):
     with subprocess.Popen(
@@ -171,3 +172,39 @@ def test_one_case_by_name():
     line = testing.run_suite("floor", "k.py:raises", only=THREE, shrink=False).failures[0].reproduce
     with pytest.raises(AssertionError, match=re.escape("ZeroDivisionError")):
         eval(line, {"npuref": npuref})
+
+
+@pytest.mark.parametrize("command", [[NPUREF], [sys.executable, "-m", "npuref"]])
+@pytest.mark.parametrize("name", ["mykern:f", "below/uses_it.py:f"])
+def test_the_current_folder_comes_before_an_installed_copy(command, name):
+    for path, text in {
+        "installed/mykern.py": "from npuref import floor as f",
+        "mykern.py": "from numpy import trunc as f",
+        "below/uses_it.py": "from mykern import f",
+    }.items():
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_text(text)
+    done = subprocess.run(
+        [*command, "test", "floor", "--only", THREE[2], "--python", name],
+        env={**os.environ, "PYTHONPATH": str(Path("installed").absolute())},
+        capture_output=True,
+        text=True,
+    )
+    file = Path("mykern.py" if name == "mykern:f" else "below/uses_it.py").absolute()
+    assert done.returncode == 1 and f"Tested: {name} in {file}" in done.stdout
+
+
+def test_without_posix_all_but_workers_and_programs_works():
+    code = """
+import os, signal, sys, numpy, ctypes, subprocess, multiprocessing.connection
+del os.RTLD_LOCAL, os.RTLD_GLOBAL, os.RTLD_LAZY, os.killpg, os.getuid, os.O_NOFOLLOW
+del signal.SIGBUS, signal.SIGKILL, signal.SIGHUP, signal.SIGQUIT
+sys.modules["fcntl"] = sys.modules["resource"] = None
+import npuref.testing, npuref._cli
+print(npuref.testing.run_suite("floor", npuref.floor, only="*-specials-3").ok)
+for words in ("gen floor c --shape 3", "verify c", "test floor --python a:b", "test floor -- a {case}"):
+    print("status", npuref._cli.main(words.split()))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.startswith("True") and re.findall(r"^status (\d)", done.stdout, re.M) == list("0122")
+    assert done.stderr.count("needs a POSIX system") == 2

@@ -232,7 +232,8 @@ def kit():
         with tempfile.TemporaryDirectory() as folder:
             times += best_times([command("-m", "npuref", "gen", op, folder)], rounds=1)
             for golden in Path(folder).glob("*/golden_*"):
-                golden.with_name(golden.name.replace("golden", "output")).write_bytes(golden.read_bytes())
+                name = golden.stem.partition("__shape_")[0].replace("golden", "output")
+                golden.with_name(f"{name}.bin").write_bytes(golden.read_bytes())
             times += best_times([command("-m", "npuref", "verify", folder)], rounds=1)
         print(f"| {op} | {' | '.join(f'{seconds:.2f}' for seconds in times)} |", flush=True)
 

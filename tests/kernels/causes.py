@@ -3,7 +3,7 @@
 #: These only describe what the output shows, or how the kernel failed, and are checked as they are made.
 DESCRIPTIONS = (
     "wrong values", "wrong dtype", "wrong shape", "only the tail", "holds one value", "fixed distance",
-    "only the indices", "outside its view", "changed its input", "the kernel raised",
+    "only the indices", "outside its view", "changed its input", "the kernel raised", "returned a wrong one",
 )  # fmt: skip
 
 _UNWRITTEN, _ZERO, _FLUSH = "never written", "sign of zero", "flushed to zero"

@@ -6,6 +6,9 @@ It refuses more than the real runtime does, so that a driver's mistakes show. It
     STAND_IN_DEVICES  the number of devices (2)
     STAND_IN_FAULT    one of FAULTS, to plant it in every op
     STAND_IN_LOG      a file that gets "device N pid P" at aclrtSetDevice, "finalize leaks=N" at aclFinalize
+
+Like CANN, it takes each kernel from the first package in ASCEND_CUSTOM_OPP_PATH or vendors/config.ini that
+has one for the chip, whichever library is called.
 """
 
 import os
@@ -35,6 +38,8 @@ FAULTS = (
     "stale-buffer",
     "race",
     "stale-plan",
+    "no-auto-contiguous",
+    "no-kernel-package",
 )
 
 _FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-O2", "-Wall", "-Wextra", "-pthread", "-shared", "-fPIC"]
@@ -53,18 +58,19 @@ def build(folder) -> Path:
     return Path(folder)
 
 
-def build_ops(home, path, fault=None) -> Path:
-    """Compile a custom library of all the ops, for the install at `home`.
+def build_package(folder, fault=None, chip="ascend910b") -> Path:
+    """Make a custom package of all the ops, and return its library.
 
-    It loads only with lazy binding, and works only after the runtime was opened with RTLD_GLOBAL.
+    That loads only with lazy binding, and works only after the runtime was opened with RTLD_GLOBAL.
     """
-    if not (Path(home) / "lib64" / "libacl_rt.so").is_file():
-        raise FileNotFoundError(f"{home} holds no stand-in: call build() first")
     if fault is not None and fault not in FAULTS:
         raise ValueError(f"no fault is called {fault!r}")
-    sources = [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"]
-    _compile(Path(path), sources, [f'-DDEFAULT_FAULT="{fault or ""}"', "-fplt", "-Wl,-z,lazy"])
-    return Path(path)
+    library = Path(folder, "op_api/lib/libcust_opapi.so")
+    _compile(library, [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"], ["-fplt", "-Wl,-z,lazy"])
+    kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip)
+    kernels.mkdir(parents=True)
+    (kernels / "kernel.txt").write_text(fault or "")
+    return library
 
 
 def _compile(library, sources, flags):

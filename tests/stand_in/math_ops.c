@@ -1,9 +1,10 @@
-// aclnnFloor, aclnnInplaceFloor, aclnnCeil and aclnnSignbit.
+// aclnnFloor, aclnnInplaceFloor, aclnnCeil and aclnnSignbit, and aclnnFloorCustom as msopgen would make it.
 #include "ops.h"
 
 PHASE_TWO(aclnnFloor)
 PHASE_TWO(aclnnInplaceFloor)
 PHASE_TWO(aclnnCeil)
+PHASE_TWO(aclnnFloorCustom)
 PHASE_TWO(aclnnSignbit)
 
 static uint64_t round_bits(uint64_t bits, Encoding type, bool away_from_zero) {
@@ -40,13 +41,15 @@ static int plan_elementwise(const char *api, uint32_t dtypes, const void *self, 
                             void **executor) {
     bool is_signbit = api == aclnnSignbit_name;
     Plan plan = {.api = api, .kernel = is_signbit ? signbit_kernel : rounding_kernel};
+    plan.is_generated = api == aclnnFloorCustom_name;
+    int bad_shape = plan.is_generated ? TILING_REFUSED : PARAM_INVALID;
     const Tensor *x = &plan.inputs[0], *y = &plan.outputs[0];
     TRY(add_input(&plan, self));
     TRY(add_output(&plan, out));
     TRY(require_dtype(x, dtypes, PARAM_INVALID));
     TRY(require_dtype(y, is_signbit ? dtypes : ONLY(x->dtype), PARAM_INVALID));
-    TRY(require_rank(x, 0, PARAM_INVALID));
-    TRY(require_shape(y, x->shape, x->rank, PARAM_INVALID));
+    TRY(require_rank(x, 0, bad_shape));
+    TRY(require_shape(y, x->shape, x->rank, bad_shape));
     return make_executor(&plan, size, executor);
 }
 
@@ -56,6 +59,10 @@ int aclnnFloorGetWorkspaceSize(const void *self, void *out, uint64_t *size, void
 
 int aclnnInplaceFloorGetWorkspaceSize(void *self, uint64_t *size, void **executor) {
     return plan_elementwise(aclnnInplaceFloor_name, FLOATS | SIGNED | UNSIGNED, self, self, size, executor);
+}
+
+int aclnnFloorCustomGetWorkspaceSize(const void *self, void *out, uint64_t *size, void **executor) {
+    return plan_elementwise(aclnnFloorCustom_name, ONLY(F16) | ONLY(F32), self, out, size, executor);
 }
 
 int aclnnCeilGetWorkspaceSize(const void *self, void *out, uint64_t *size, void **executor) {

@@ -14,6 +14,7 @@ typedef struct Plan {
     int axis;
     int64_t k;
     bool allow_negative;
+    bool is_generated;  // by msopgen, whose APIs never handle a strided output
     // The workspace holds dense copies of strided inputs, then the results, then the kernel's scratch.
     uint64_t input_at[2], output_at[2], scratch_at, scratch_size, workspace_size;
     uintptr_t workspace;

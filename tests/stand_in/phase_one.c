@@ -1,13 +1,42 @@
 // Checking the arguments and planning the workspace, for every op.
 #include "ops.h"
 
-#ifndef DEFAULT_FAULT
-#define DEFAULT_FAULT ""
-#endif
+// A package's kernel is a file that names its fault, and is empty if it has none.
+static bool read_kernel(const char *package, char *fault) {
+    char path[4200];
+    const char *chip = stand_in_is_950() ? "ascend950" : stand_in_is_first_generation() ? "ascend910" : "ascend910b";
+    snprintf(path, sizeof path, "%s/op_impl/ai_core/tbe/kernel/%s/kernel.txt", package, chip);
+    FILE *file = fopen(path, "r");
+    if (!file) return false;
+    if (fscanf(file, "%63s", fault) != 1) *fault = 0;
+    return !fclose(file);
+}
+
+// As in CANN, it is never the library that chooses the kernel.
+static void find_kernel(char *fault) {
+    char list[2048] = "", path[4100], *rest;
+    const char *custom = getenv("ASCEND_CUSTOM_OPP_PATH"), *opp = getenv("ASCEND_OPP_PATH");
+    snprintf(list, sizeof list, "%s", custom ? custom : "");
+    for (char *package = strtok_r(list, ":", &rest); package; package = strtok_r(NULL, ":", &rest))
+        if (read_kernel(package, fault)) return;
+    snprintf(path, sizeof path, "%s/vendors/config.ini", opp ? opp : "");
+    FILE *config = fopen(path, "r");
+    if (!config) return;
+    if (fscanf(config, "load_priority=%2047s", list) != 1) *list = 0;
+    fclose(config);
+    for (char *name = strtok_r(list, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
+        snprintf(path, sizeof path, "%s/vendors/%s", opp, name);
+        if (read_kernel(path, fault)) return;
+    }
+}
 
 bool planted(const char *fault) {
+    static _Thread_local char of_the_kernel[64];
+    static _Thread_local bool has_searched;
+    if (!has_searched) find_kernel(of_the_kernel);
+    has_searched = true;
     const char *chosen = getenv("STAND_IN_FAULT");
-    return !strcmp(fault, chosen && *chosen ? chosen : DEFAULT_FAULT);
+    return !strcmp(fault, chosen && *chosen ? chosen : of_the_kernel);
 }
 
 bool is_dense(const Tensor *t) {
@@ -79,7 +108,7 @@ static void plan_workspace(Plan *plan) {
     }
     for (int i = 0; i < plan->output_count; i++) {
         Tensor *t = &plan->outputs[i];
-        if (planted("ignores-out-strides")) make_dense(t);
+        if (plan->is_generated || planted("ignores-out-strides")) make_dense(t);
         plan->output_at[i] = reserve(plan, t->count * t->item_size);
     }
     plan->scratch_at = reserve(plan, plan->scratch_size);
@@ -87,6 +116,7 @@ static void plan_workspace(Plan *plan) {
 
 int make_executor(Plan *plan, uint64_t *workspace_size, void **executor) {
     REQUIRE(workspace_size && executor, PARAM_NULLPTR, "%s: no place for the size or the executor", plan->api);
+    REQUIRE(!planted("no-kernel-package"), NO_KERNEL_PACKAGE, "Op %s does not have any binary", plan->api);
     if (planted("stale-plan")) reuse_last_strides(plan);
     if (plan->inputs[0].count && plan->outputs[0].count) plan_workspace(plan);
     else plan->kernel = NULL;

@@ -113,6 +113,7 @@ int launch(const char *api, void *workspace, uint64_t size, void *executor, void
             "%s: the workspace is not aligned, or not inside one allocation", api);
     TRY(require_live(plan.inputs, plan.input_count));
     TRY(require_live(plan.outputs, plan.output_count));
+    REQUIRE(!planted("no-auto-contiguous") || is_dense(&plan.inputs[0]), INNER, "%s: a strided input", api);
     if (planted("crash") && plan.inputs[0].rank == 7) {
         printf("%s: no tiling for rank 7\n", api);
         fflush(stdout);

@@ -223,7 +223,8 @@ bool stand_in_is_950(void) { return strstr(aclrtGetSocName(), "950") || strstr(a
 
 bool stand_in_is_first_generation(void) {
     const char *name = aclrtGetSocName();
-    return !stand_in_is_950() && !strstr(name, "910B") && !strstr(name, "910_93");
+    bool is_a2 = strstr(name, "910B") && strcmp(name, "Ascend910B");  // the bare name is a first-generation chip's
+    return !stand_in_is_950() && !is_a2 && !strstr(name, "910_93");
 }
 
 int stand_in_require_device(void) {

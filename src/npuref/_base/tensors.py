@@ -17,6 +17,8 @@ from .errors import OpError, Rule
 
 # np.shares_memory is exact but may take exponential time. Past this effort we assume the worst.
 _OVERLAP_EFFORT = 100_000
+#: Of a tensor that npuref is asked to make.
+MOST_ELEMENTS = 1 << 32
 
 
 class Spec(NamedTuple):
@@ -51,6 +53,11 @@ def parse_shape(text: str) -> Shape:
     if not all(length.isdecimal() for length in lengths):
         raise ValueError(f"{text!r} is not a shape such as 8x2048, 8,2048 or scalar")
     return tuple(map(int, lengths))
+
+
+def is_too_large(shape: Shape) -> bool:
+    """An empty axis does not help, since a result may lack that axis."""
+    return math.prod(filter(None, shape)) > MOST_ELEMENTS
 
 
 def round_up(number: int, step: int) -> int:

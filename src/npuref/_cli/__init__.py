@@ -13,28 +13,37 @@ from importlib import import_module
 from types import FrameType
 
 from .._base.errors import FileError, OpError, SetupError
-from .arguments import UsageError, parse
+from .arguments import parse
+from .flag_files import expanded
 from .printing import say, warn
+from .reports import ReportFiles
+from .usage import UsageError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     wants_json = "--json" in words[: words.index("--") if "--" in words else None]
     # Being terminated unwinds as Ctrl-C does, so that children are ended and half-written files removed.
-    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
     on_main = threading.current_thread() is threading.main_thread()
     stops = [stop for stop in stops if on_main and signal.getsignal(stop) == signal.SIG_DFL]
     for stop in stops:
         signal.signal(stop, _interrupt)
+    all_words: list[str] = []  # as far as the flag files could be read
     try:
-        args = parse(words)
+        for word in expanded(words):
+            all_words.append(word)
+        args = parse(all_words)
+        args.report_files = ReportFiles(all_words, words)
         wants_json = getattr(args, "json", False)
         # Each command is imported when it is needed, so that `golden` does not wait for the testing kit.
         return int(import_module(f".{args.command}", __name__).run(args))
     except KeyboardInterrupt as stopped:
+        ReportFiles(all_words, words).remove_the_old()
         warn("npuref: interrupted")
         return 128 + int(stopped.args[0] if stopped.args else signal.SIGINT)
     except Exception as error:  # Python's own status for a traceback is 1, which would blame the kernel
+        ReportFiles(all_words, words).remove_the_old()
         line = " ".join(_describe(error).splitlines())
         warn(f"npuref: {line}")
         if wants_json:

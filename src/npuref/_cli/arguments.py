@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import argparse
 import re
-import shlex
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from .._base.loading import load
 from .._base.version import __version__
 from .._ops import BUILT_IN, is_spelled
 from .._ops.op import Op
 from .._ops.signature import Attrs, Parameter, Role
-from .printing import say
+from .flag_files import at_the_dashes
+from .usage import Parser, UsageError
 
 _TENSORS = """
-A tensor is PATH.npy, or PATH:DTYPE:SHAPE for raw bytes, as in x.bin:fp16:8x2048 (scalar for rank 0).
+A tensor is a .npy, .npz or .pt file, or PATH:DTYPE:SHAPE for raw bytes, as in x.bin:fp16:8x2048
+(scalar for rank 0).
 An output is a bare path, or PATH:DTYPE for a signbit result that is not bool."""
 _FLAG_FILE = "\n@FILE stands for the flags in that file."
 _PLACEHOLDERS = """
@@ -55,62 +55,21 @@ _COMMANDS = {
 }
 _WITHOUT = (
     "what the kernel need not take: nan, negative-nan, signalling-nan, inf, subnormal, negative-zero, empty, "
-    "scalar, strided, partial-block, negative-indices, outer-axis, invalid-calls"
+    "scalar, strided, strided-output, partial-block, negative-indices, outer-axis, invalid-calls"
 )
-
-
-class UsageError(Exception):
-    """The command was called wrongly."""
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see {self.prog} --help)")
-
-    def _print_message(self, message: str, file: Any = None) -> None:
-        say(message.rstrip("\n"))  # argparse's own would hide a failure to print
 
 
 def parse(words: list[str]) -> argparse.Namespace:
     """`args.op` is the op, `args.op_name` is how it was named, and `args.program` is what follows --."""
-    words, program = _split(words) if words[:1] in (["test"], ["gen"]) else (words, [])
+    ours, program = at_the_dashes(words) if words[:1] == ["test"] else (words, [])
     # An op of the user's own may bring flags, so it is loaded before the others are read.
-    named = (word for word in words[1:2] if ":" in word and words[0] != "verify")
+    named = (word for word in ours[1:2] if ":" in word and ours[0] != "verify")
     own = {word: _load_op(word) for word in named}
-    is_test = words[:1] == ["test"]
-    args = _parser([*own.values(), *BUILT_IN.values()]).parse_args(words if is_test else words + program)
-    args.program = program
+    args = _parser(ours, [*own.values(), *BUILT_IN.values()]).parse_args(list(map(str, ours)))
+    args.program = list(map(str, program))
     if args.command != "verify":
         args.op = own.get(args.op_name) or _find_op(args.op_name)
     return args
-
-
-def _split(words: list[str]) -> tuple[list[str], list[str]]:
-    """The words before and after --, with each @FILE among the first replaced by the words in it."""
-    ours, program = _at_the_dashes(words)
-    expanded: list[str] = []
-    for position, word in enumerate(ours):
-        names_a_new_folder = (ours[0], position) == ("gen", 2) and not Path(word[1:]).is_file()
-        if not word.startswith("@") or names_a_new_folder:
-            expanded.append(word)
-            continue
-        flags, program_in_file = _at_the_dashes(_words_in(Path(word[1:])))
-        expanded += flags
-        if ours[0] == "test" and not program:
-            program = program_in_file
-    return expanded, program
-
-
-def _at_the_dashes(words: list[str]) -> tuple[list[str], list[str]]:
-    cut = words.index("--") if "--" in words else len(words)
-    return words[:cut], words[cut + 1 :]
-
-
-def _words_in(path: Path) -> list[str]:
-    try:
-        return shlex.split(path.read_text(encoding="utf-8-sig").replace("\\\n", " "), comments=True)
-    except ValueError as error:
-        raise UsageError(f"{path}: this is not a UTF-8 file of flags: {error}") from None
 
 
 def _load_op(name: str) -> Op:
@@ -167,23 +126,24 @@ def _shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _parser(ops: list[Op]) -> _Parser:
-    style: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+def _parser(words: list[str], ops: list[Op]) -> Parser:
     examples = {
         name: "".join(f"  npuref {name} {each}\n" for each in about[1]) for name, about in _COMMANDS.items()
     }
-    parser = _Parser(
+    parser = Parser(
+        words,
         prog="npuref",
         description="Goldens and verdicts for NPU kernels.",
         epilog=f"examples:\n{''.join(examples.values())}{_STATUS}",
-        **style,
     )
     parser.add_argument("--version", action="version", version=f"npuref {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (purpose, _, more) in _COMMANDS.items():
         epilog = f"example:\n{examples[name]}{more}{_STATUS}"
         _add_arguments(
-            name, commands.add_parser(name, help=purpose, description=purpose, epilog=epilog, **style), ops
+            name,
+            commands.add_parser(name, words=words, help=purpose, description=purpose, epilog=epilog),
+            ops,
         )
     return parser
 
@@ -283,6 +243,7 @@ def _add_kernel_and_run(parser: argparse.ArgumentParser) -> None:
         metavar="LIBRARY",
         help="this aclnn library, or the one that torch_npu would use",
     )
+    add("--api", metavar="NAME", help="the op's name in that library, as in aclnnFloorCustom")
     add("--torch", metavar="MODULE:NAME", help="a torch function")
     add("--python", metavar="FILE.py:NAME", help="a numpy function")
     add("--device", type=_items, help="as in 0 or npu:0. With several, as in 0,1, each job has its own")

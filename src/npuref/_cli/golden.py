@@ -9,7 +9,8 @@ from .._base.dtypes import Array
 from .._base.errors import FileError, OpError, Rule
 from .._files.tensor_files import TensorFile, contents, output_files, read_input, require_distinct, write_all
 from .._ops.op import Op
-from .arguments import UsageError, attrs_of, flag
+from .arguments import attrs_of, flag
+from .usage import UsageError
 
 
 def open_call(args: Namespace) -> tuple[list[Array], list[TensorFile]]:

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import json
-import os
 from argparse import Namespace
 from pathlib import Path
 
-from .._base.errors import FileError
-from .._files.tensor_files import require_distinct
+from .._files.report_files import write_reports
 from ..testing import Summary
+from ..testing._junit import as_junit
+from ..testing._page import as_page
 from .printing import say
 
 
-def require_report_files(args: Namespace) -> None:
-    """Before the run, so that its verdict is not lost to a mistyped path."""
-    if args.junit and args.report:
-        require_distinct([Path(args.junit), Path(args.report)], [])
-    for path in map(Path, filter(None, (args.junit, args.report))):
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise FileError(path, "cannot write this file; check that its folder exists and may be written")
+def make_room_for_reports(args: Namespace, case_folder: str | None) -> None:
+    args.report_files.make_room([Path(name) for name in (args.junit, args.report) if name], case_folder)
 
 
 def announce(args: Namespace, summary: Summary, kept: Path | None = None) -> int:
-    if args.junit:
-        summary.write_junit(args.junit)
-    if args.report:
-        summary.write_report(args.report)
+    forms = ((args.junit, as_junit), (args.report, as_page))
+    write_reports({Path(name): form(summary) for name, form in forms if name})
     if args.json:
         say(json.dumps(summary.as_json() | ({"kept": str(kept)} if kept else {}), indent=1))
     else:

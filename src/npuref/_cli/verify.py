@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import shlex
 from argparse import Namespace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .._files.folder import StoredCase, read_folder
 from .._files.judged_outputs import JudgedOutputs
 from ..testing import Failure, Report, Summary
+from ..testing._chips import with_known_difference
 from ..testing._drivers.driver import AnyCase
 from ..testing._groups import group_failures
 from ..testing._report import failure
 from ..testing._runner import progress
 from ..testing._selection import patterns_of
-from .arguments import UsageError, as_flags, attrs_of
-from .verdicts import announce, require_report_files
+from .arguments import as_flags, attrs_of
+from .usage import UsageError
+from .verdicts import announce, make_room_for_reports
 
 _OLD = "an old output: the kernel did not write it since the last verify"
+_READ_ONLY = "The folder is read-only, so a later verify cannot tell these outputs from new ones."
 
 
 def run(args: Namespace) -> int:
-    require_report_files(args)
+    make_room_for_reports(args, args.folder)
     root = Path(args.folder).absolute()
     stored, manifest = read_folder(root)
     op = stored[0].folder.case.op
@@ -41,12 +45,9 @@ def run(args: Namespace) -> int:
         reports[case] = report
         if not report.ok:
             flags = as_flags({**given, "only": case.id, "again": report.cause != _OLD})
-            failures.append(Failure(case, report, shlex.join(["npuref", "verify", str(root), *flags])))
-    notes = (
-        []
-        if judged.save()
-        else ["The folder is read-only, so a later verify cannot tell these outputs from new ones."]
-    )
+            failed = Failure(case, report, shlex.join(["npuref", "verify", str(root), *flags]))
+            failures.append(with_known_difference(failed, manifest.get("target")))
+    choice = manifest["chosen"].then_only(patterns_of(args.only)) if args.only else manifest["chosen"]
     facts = {
         name: manifest.get(name) for name in ("target", "seed", "level", "case_file") if manifest.get(name)
     }
@@ -56,12 +57,13 @@ def run(args: Namespace) -> int:
         reports,
         failures,
         group_failures(failures),
+        choice,
         kernel=f"the output files in {root}",
         options={**facts, **manifest["limits"], **options},
-        left_out=manifest["left_out"],
-        notes=notes,
+        left_out=[*choice.left_out([case.id for case in reports]), *manifest["left_out"]],
     )
-    return announce(args, summary)
+    with judged.remembered() as is_writable:
+        return announce(args, summary if is_writable else replace(summary, notes=[_READ_ONLY]))
 
 
 def _matching(stored: list[StoredCase], only: list[str] | None) -> list[StoredCase]:

@@ -13,9 +13,12 @@ from .._base.tensors import shape_text
 from .._ops.op import Op
 from .._ops.signature import Attrs
 from ..testing import Case, Report
+from ..testing._case_files.rows import file_stem
 from ..testing._judge import judge
 from ..testing._report import failure
 from .tensor_files import TensorFile, raw_bytes, read, write_all
+
+FORMAT_VERSION = 2
 
 
 def checksum(data: bytes | memoryview) -> str:
@@ -25,14 +28,16 @@ def checksum(data: bytes | memoryview) -> str:
 class CaseFolder(NamedTuple):
     case: Case
     path: Path
+    #: Of the folder's format. In the first, a golden's name lacks its shape.
+    version: int = FORMAT_VERSION
 
     def files(self, role: str) -> list[TensorFile]:
         """The files of one role: input, golden or output."""
         specs = self.case.specs if role == "input" else self.case.output_specs
-        return [
-            TensorFile(self.path / f"{role}_{position}_{name_of(spec.dtype)}.bin", spec)
-            for position, spec in enumerate(specs)
-        ]
+        names = [file_stem(role, position, spec.dtype) for position, spec in enumerate(specs)]
+        if role == "golden" and self.version > 1:  # TTK demands the shape there, and refuses it elsewhere
+            names = [f"{name}__shape_{shape_text(spec.shape)}" for name, spec in zip(names, specs)]
+        return [TensorFile(self.path / f"{name}.bin", spec) for name, spec in zip(names, specs)]
 
     def write(self, role: str, tensors: Sequence[Array]) -> None:
         self.path.mkdir(exist_ok=True)

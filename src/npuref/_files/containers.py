@@ -37,7 +37,8 @@ def is_container(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in _OTHERS:
         raise FormatError(
-            path, f"npuref does not read or write {_OTHERS[suffix]} files ({suffix}); use .npy, .npz, .pt or .bin"
+            path,
+            f"npuref does not read or write {_OTHERS[suffix]} files ({suffix}); use .npy, .npz, .pt or .bin",
         )
     return suffix in _NPZ + _TORCH
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -19,12 +19,12 @@ from .._ops.op import Op
 from .._ops.signature import Attrs, Role
 from ..testing import Case, Report
 from ..testing._case_files import ttk_csv
-from ..testing._case_files.rows import CASE_LIST, FOLDER_FILES, MANIFEST, TTK_CASES, name_problem
+from ..testing._case_files.rows import CASE_LIST, FOLDER_FILES, MANIFEST, TTK_CASES, folder_name, name_problem
+from ..testing._choice import Choice
 from ..testing._limits import Limits
-from .case_folder import CaseFolder, case_list, checksum
+from .case_folder import FORMAT_VERSION, CaseFolder, case_list, checksum
 from .tensor_files import raw_bytes, read, require_distinct, write_all
 
-FORMAT_VERSION = 1
 _DAMAGED = "damaged: its checksum is not the one it was written with"
 
 
@@ -34,15 +34,26 @@ def _manifest_checksum(manifest: dict[str, Any]) -> str:
 
 
 def write_folder(
-    root: Path, cases: Iterable[Case], chosen_with: Attrs, left_out: Sequence[str], options: Attrs
+    root: Path,
+    cases: Iterable[Case],
+    chosen_with: Attrs,
+    choice: Choice,
+    left_out: Sequence[str],
+    options: Attrs,
+    causes: Mapping[str, str] | None = None,
 ) -> None:
-    """Write all the files into a claimed folder, or else take back what was written."""
+    """Write all the files into a claimed folder, or else take back what was written.
+
+    `causes` says, by id, how each case of a kept folder failed.
+    """
     folders: list[CaseFolder] = []
     try:
         entries = []
         for case in cases:
-            folders.append(CaseFolder(case, root / case.id))
-            entries.append(_write_case(folders[-1], options))
+            folders.append(CaseFolder(case, root / folder_name(case.id)))
+            entries.append(
+                _write_case(folders[-1], options) | ({"failed_with": causes[case.id]} if causes else {})
+            )
         op, limits = folders[0].case.op, dict(chosen_with)
         manifest = {
             "format_version": FORMAT_VERSION,
@@ -54,7 +65,8 @@ def write_folder(
             manifest["case_file"] = Path(limits.pop("case_file")).name
         else:
             manifest["level"] = limits.pop("level", "standard")
-        manifest |= {"limits": limits, "left_out": list(left_out), "options": dict(options), "cases": entries}
+        manifest |= {"chosen": choice._asdict(), "limits": limits, "left_out": list(left_out)}
+        manifest |= {"options": dict(options), "cases": entries}
         manifest["sha256"] = _manifest_checksum(manifest)
         # The manifest comes last, so that a folder without all its files never verifies.
         write_all(
@@ -102,6 +114,8 @@ class StoredCase(NamedTuple):
     folder: CaseFolder
     #: Of its inputs and then its goldens.
     checksums: Sequence[str]
+    #: In a kept folder, the cause for which it was kept.
+    failed_with: str
 
     def judge(self, options: Attrs) -> Report:
         """Raises FileError if the inputs or the goldens have changed, or stand in for an output."""
@@ -113,7 +127,10 @@ class StoredCase(NamedTuple):
                 raise FileError(file.path, _DAMAGED)
         require_distinct([file.path for file in folder.files("output")], [file.path for file in files])
         # A built-in op is judged afresh, since its options may have changed since `gen`.
-        return folder.judge(tensors[:count], options, tensors[count:] if folder.case.op.like else ())
+        report = folder.judge(tensors[:count], options, tensors[count:] if folder.case.op.like else ())
+        if self.failed_with and not all(file.path.exists() for file in folder.files("output")):
+            return report.with_lines(f"this case was kept for this cause: {self.failed_with}")
+        return report
 
 
 def read_folder(root: Path) -> tuple[list[StoredCase], dict[str, Any]]:
@@ -126,9 +143,9 @@ def read_folder(root: Path) -> tuple[list[StoredCase], dict[str, Any]]:
     try:
         manifest = {"limits": {}, "left_out": [], **(written := json.loads(path.read_bytes()))}
         version = manifest["format_version"]
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise FileError(
-                path, f"format version {version!r} is unknown; this npuref reads {FORMAT_VERSION}"
+                path, f"format version {version!r} is unknown; this npuref reads 1 to {FORMAT_VERSION}"
             )
         if manifest["sha256"] != _manifest_checksum(written):
             raise FileError(path, _DAMAGED)
@@ -136,7 +153,10 @@ def read_folder(root: Path) -> tuple[list[StoredCase], dict[str, Any]]:
         name, like = manifest["op"], manifest.get("like")
         op = define(name, _not_stored, like=like) if like else find_op(name)
         padding = require_count(op.name, "padding", manifest["limits"].get("padding", 1))
-        stored = [_stored_case(root, op, padding, entry) for entry in manifest["cases"]]
+        stored = [_stored_case(root, version, op, padding, entry) for entry in manifest["cases"]]
+        manifest["chosen"] = (
+            Choice(**manifest["chosen"]) if version > 1 else Choice("the folder", len(stored))
+        )
         manifest["options"] = dict(manifest["options"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(path, f"damaged: {type(error).__name__}: {error}") from None
@@ -149,16 +169,17 @@ def _not_stored(*args: Any, **attrs: Any) -> NoReturn:
     raise NotImplementedError("a folder holds only its files")
 
 
-def _stored_case(root: Path, op: Op, padding: int, entry: dict[str, Any]) -> StoredCase:
+def _stored_case(root: Path, version: int, op: Op, padding: int, entry: dict[str, Any]) -> StoredCase:
     if problem := name_problem(entry["id"]):
         raise FileError(root / MANIFEST, problem)
+    path = root / folder_name(entry["id"])
 
     def spec(tensor: dict[str, Any]) -> Spec:
         shape = tuple(require_count(op.name, "a length", length, 0) for length in tensor["shape"])
         return Spec(dtypes.parse(tensor["dtype"]), shape)
 
     def inputs(case: Case, stream: object) -> list[Array]:
-        return [read(file) for file in CaseFolder(case, root / case.id).files("input")]
+        return [read(file) for file in CaseFolder(case, path).files("input")]
 
     last = spec(entry["goldens"][-1]).dtype
     case = Case(
@@ -173,4 +194,4 @@ def _stored_case(root: Path, op: Op, padding: int, entry: dict[str, Any]) -> Sto
     checksums = [tensor["sha256"] for tensor in entry["inputs"] + entry["goldens"]]
     if len(checksums) != len(case.specs + case.output_specs):
         raise ValueError(f"{case.id} lists {len(checksums)} tensors")
-    return StoredCase(CaseFolder(case, root / case.id), checksums)
+    return StoredCase(CaseFolder(case, path, version), checksums, str(entry.get("failed_with", "")))

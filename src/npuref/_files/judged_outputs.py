@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .._base.errors import FileError
@@ -25,6 +26,7 @@ class JudgedOutputs:
             self._times = {name: int(time) for name, time in written.items()}
         except (ValueError, TypeError, AttributeError) as error:
             raise FileError(self._path, f"damaged: {error}; remove it, and any old outputs") from None
+        self._before = dict(self._times)
 
     def note(self, folder: CaseFolder) -> list[str]:
         """Remember the case's outputs, and name those that were judged before."""
@@ -39,10 +41,19 @@ class JudgedOutputs:
                 self._times[name] = time
         return old
 
-    def save(self) -> bool:
-        """False if the folder is read-only."""
+    @contextmanager
+    def remembered(self) -> Iterator[bool]:
+        """Gives False if the folder is read-only. If no verdict comes of it, the outputs stay unjudged."""
         try:
-            write_all({self._path: [json.dumps(self._times, indent=0).encode()]})
+            yield self._save(self._times)
+        except BaseException:
+            with suppress(FileError):
+                self._save(self._before)
+            raise
+
+    def _save(self, times: dict[str, int]) -> bool:
+        try:
+            write_all({self._path: [json.dumps(times, indent=0).encode()]})
         except FileError:
             if os.access(self._path.parent, os.W_OK):
                 raise

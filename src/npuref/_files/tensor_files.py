@@ -170,6 +170,11 @@ def write_all(files: Mapping[Path, Sequence[bytes | memoryview]]) -> None:
                 draft.unlink()
 
 
+def real_path(path: Path) -> Path:
+    """Links on the way are followed, as the system does. A link at the end is itself what stands there."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
 def require_distinct(outputs: Sequence[Path], others: Sequence[Path]) -> None:
     """Refuse an output that is another of these files, under any name."""
     for position, output in enumerate(outputs):

@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._base import validation
 from .._base.dtypes import name_of
 from .._base.errors import OpError, Rule

@@ -80,7 +80,9 @@ class OwnDefinition:
         # numpy sorts bfloat16 wrongly when there is a NaN, and float32 holds each value exactly.
         is_widened = op.kind == "axis" and name_of(inputs[0].dtype) == "bfloat16"
         given = [_widened(inputs[0])] if is_widened else inputs
-        given = [x.copy() if op.signature.in_place else np.broadcast_to(x, x.shape) for x in given]  # read-only
+        given = [
+            x.copy() if op.signature.in_place else np.broadcast_to(x, x.shape) for x in given
+        ]  # read-only
         try:
             with np.errstate(all="ignore"):
                 result = self._function(*given, **attrs)

@@ -16,7 +16,7 @@ from .._base.tensors import Spec, parse_shape, shape_text
 from .._ops.op import Op
 from .._ops.signature import Attrs, Signature
 from . import _values as values
-from ._layouts import LAYOUTS, OVERLAPPING, as_stored
+from ._layouts import ANY_LAYOUT, as_stored
 from ._limits import Limits
 from ._memory import guarded_copy
 from ._stream import Stream
@@ -167,7 +167,7 @@ def parse_call(template: Case, dtype: DType, words: str) -> Case:
     pattern = shape + rf"-(\w+)-{shape}" * (len(signature.inputs) - 1)
     for name in signature.attributes:
         pattern += f"(-{_flag_word(signature, name)})?" if name in signature.flags else rf"-{name}(-?\d+)"
-    pattern += "".join(rf"(?:-{name}\.({'|'.join(LAYOUTS + OVERLAPPING)}))?" for name in signature.tensors)
+    pattern += "".join(rf"(?:-{name}\.({ANY_LAYOUT}))?" for name in signature.tensors)
     match = re.fullmatch(pattern + r"(?:-out\.(\w+))?(?:-from(\d+))?", words)
     if not match:
         raise ValueError(words)

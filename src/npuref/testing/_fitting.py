@@ -9,7 +9,8 @@ from .._base.errors import OpError, Rule
 from .._base.tensors import Spec
 from ._case import Case, scatter
 from ._kinds import cases_of
-from ._layouts import OVERLAPPING, geometry
+from ._kinds.kind import FLOAT32_PARTS
+from ._layouts import geometry, shares_memory, suits
 from ._limits import BLOCK_BYTES
 
 # For an output, in place of a layout whose elements share memory.
@@ -24,15 +25,21 @@ def fitted(draft: Case) -> Case | None:
     op, limits = draft.op, draft.limits
     try:
         case = _with_added_attributes(draft)
-        outputs = op.specs(case.specs, case.attributes, limits.target)
+        op.specs(case.specs, case.attributes, limits.target)
     except OpError as error:
         if error.rule == Rule.DEFINITION:
             raise
         return None
-    tensors = dict(zip(op.signature.outputs + op.signature.inputs, outputs + case.specs))
-    layouts = {name: _allowed_layout(case, name, tensors[name]) for name in case.layouts}
-    case = replace(case, layouts={name: layout for name, layout in layouts.items() if layout != "dense"})
+    case = with_allowed_layouts(case)
     return case if is_within_limits(case) else None
+
+
+def with_allowed_layouts(case: Case) -> Case:
+    signature = case.op.signature
+    tensors = dict(zip(signature.outputs + signature.inputs, case.output_specs + case.specs))
+    layouts = {name: _allowed_layout(case, name, tensors[name]) for name in case.layouts}
+    allowed = {name: layout for name, layout in layouts.items() if layout != "dense"}
+    return case if allowed == case.layouts else replace(case, layouts=allowed)
 
 
 def _with_added_attributes(case: Case) -> Case:
@@ -49,10 +56,12 @@ def _with_added_attributes(case: Case) -> Case:
 
 def _allowed_layout(case: Case, name: str, spec: Spec) -> str:
     signature, limits, layout = case.op.signature, case.limits, case.layout(name)
-    if name in signature.outputs:
-        layout = _INSTEAD[layout] if layout in OVERLAPPING else layout
-    if "strided" in limits.without or not (limits.takes_outputs or name in signature.inputs):
+    if "strided" in limits.without or not suits(layout, spec.shape):
         return "dense"
+    if name in signature.outputs:
+        if "strided-output" in limits.without or not (limits.takes_outputs or signature.in_place):
+            return "dense"
+        layout = _INSTEAD.get(layout, "dense") if shares_memory(layout, spec.shape) else layout
     if geometry(layout, spec.shape) == geometry("dense", spec.shape):
         return "dense"
     return (
@@ -66,6 +75,7 @@ def traits(case: Case) -> set[str]:
         "empty": any(spec.size == 0 for spec in case.specs),
         "scalar": case.shape == (),
         "strided": bool(case.layouts),
+        "strided-output": any(name in case.layouts for name in case.op.signature.outputs),
         "partial-block": not case.shape or case.shape[-1] * case.dtype.itemsize % BLOCK_BYTES,
     }
     return {word for word, is_so in found.items() if is_so} | cases_of(case.op).traits(case)
@@ -79,6 +89,10 @@ def longest_axis(case: Case) -> int:
     return max(max(spec.shape, default=0) for spec in case.specs + case.output_specs)
 
 
+def _may_cast(case: Case) -> bool:
+    return case.op.signature.casts_output and case.limits.casts_outputs and case.limits.takes_outputs
+
+
 def is_within_limits(case: Case) -> bool:
     limits = case.limits
     return (
@@ -86,7 +100,8 @@ def is_within_limits(case: Case) -> bool:
         and not traits(case) & limits.without
         and highest_rank(case) <= limits.max_rank
         and longest_axis(case) <= limits.max_axis
-        and (case.out_dtype is None or (limits.casts_outputs and limits.takes_outputs))
+        and (case.out_dtype is None or _may_cast(case))
+        and (case.values not in FLOAT32_PARTS or case.dtype == "float32")
         and not case.op.may_time_out(case.specs[0], limits.target)
         and cases_of(case.op).allows(case)
     )

@@ -106,17 +106,24 @@ def has_cause(report: Report, cause: str) -> bool:
     )
 
 
+def without_option(word: str) -> str:
+    return f"without=[{word!r}], or --without {word}"
+
+
 def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterator[str]:
     """The options that would leave out all of a group's cases and next to none that passed."""
     failed = [case for case, _, _ in group.failures if isinstance(case, Case)]
     others = [case for case in passed if isinstance(case, Case) and case.specs[0].size > 1]
     if not failed:
-        yield "without=['invalid-calls'], or --without invalid-calls"
+        yield without_option("invalid-calls")
     if not failed or not others:
         return
-    for word in sorted(set.intersection(*map(traits, failed))):
+    shared = set.intersection(*map(traits, failed))
+    if "strided-output" in shared:  # in place, the two words mean the same
+        shared.remove("strided-output" if failed[0].op.signature.in_place else "strided")
+    for word in sorted(shared):
         if 2 * sum(word in traits(case) for case in others) < len(failed) - 1:
-            yield f"without=[{word!r}], or --without {word}"
+            yield without_option(word)
     for name, measure in (("max_rank", highest_rank), ("max_axis", longest_axis)):
         lowest = min(map(measure, failed))
         below = [size for size in map(measure, others) if size < lowest]

@@ -22,6 +22,9 @@ from ._limits import Limits, make_limits
 from ._report import Report, failure
 
 _RANK_9 = (2, *(1,) * 7, 3)
+# In an API that msopgen generates, only the user's tiling function checks shapes and attributes.
+_TILING_REFUSED = 561002
+_CHECKED_BEFORE_TILING = (Rule.MISSING, Rule.DTYPE, Rule.OUT_DTYPE)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,9 +74,10 @@ class InvalidCase:
 
     def judge(self, status: Any) -> Report:
         is_refusal = validation.is_integer(status) and status != ACLNN_SUCCESS
-        if status == self.status or (is_refusal and not self.status_is_documented):
+        right = [self.status] if self.rule in _CHECKED_BEFORE_TILING else [self.status, _TILING_REFUSED]
+        if status in right or (is_refusal and not self.status_is_documented):
             return Report(True, f"{self.id}: refused with status {status}")
-        demand = self.status if self.status_is_documented else "any status but 0"
+        demand = " or ".join(map(str, right)) if self.status_is_documented else "any status but 0"
         cause = "an invalid call got the wrong status" if is_refusal else "an invalid call was accepted"
         return failure(self.id, cause, f"got status {status!r}, but [{self.rule}] demands {demand}")
 

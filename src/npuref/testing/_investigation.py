@@ -20,6 +20,15 @@ LAUNCHES_FOR_A_GROUP, SECONDS_FOR_A_GROUP, SECONDS_IN_ALL = 100, 90, 300
 # The example is run again a few times, and more for as long as that is quick.
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
 _CONFIRMATIONS = 3
+# So many earlier calls can be run, and then halved down to one, within a group's launches.
+_MOST_SUSPECTS = 16
+#: What a kernel may store a plan under.
+_CACHE_KEYS: Sequence[Callable[[Case], object]] = (
+    lambda case: case.shape,
+    lambda case: case.specs[0].size,
+    lambda case: case.dtype,
+    lambda case: len(case.shape),
+)
 
 
 class Investigation:
@@ -28,6 +37,7 @@ class Investigation:
         self._driver, self._histories, self._reproduce = driver, histories, reproduce
         self._end_of_all = time.monotonic() + SECONDS_IN_ALL
         self._launches, self._end = 0, 0.0
+        driver.before_launch = self._spend_a_launch
 
     def look_into(self, groups: Sequence[Group]) -> list[Group]:
         """The groups with their examples shrunk or explained. A failure stays one whatever happens here."""
@@ -72,26 +82,44 @@ class Investigation:
     def _as_kept_state(self, group: Group, earlier: Sequence[AnyCase]) -> Group:
         example = group.smallest.case
         after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
-        needs_the_last_call = earlier[-1] is self._history(example)[-1]
+        needs_the_last_calls = list(earlier) == list(self._history(example)[-len(earlier) :])
 
         def before(case: AnyCase) -> Sequence[AnyCase]:
-            return self._history(case)[-len(earlier) :] if needs_the_last_call else earlier
+            return self._history(case)[-len(earlier) :] if needs_the_last_calls else earlier
 
         finding = f"it fails only after earlier calls: it passes alone, and fails after {after}"
         return _with_finding(group, finding, lambda case: self._reproduce([*before(case), case], 1))
 
     def _as_intermittent(self, group: Group, count: int, runs: int) -> Group:
         finding = f"intermittent: it failed in {count} of {runs} runs; look for a race, or for unset memory"
+        example = group.smallest.case
+        if count == 1 and (untried := len(self._history(example)) - len(self._suspects(example))):
+            finding += f"; or for state that is left by one of {untried} earlier calls, which were not tried"
         # So many runs all pass only about once in a thousand times.
         return _with_finding(group, finding, lambda case: self._reproduce([case], 10 * runs // count))
 
     def _history(self, case: AnyCase) -> Sequence[AnyCase]:
         return next(history[: history.index(case)] for history in self._histories if case in history)
 
-    def _run(self, cases: Sequence[AnyCase], launches: int = 1) -> list[Report]:
-        if self._launches < launches or time.monotonic() > self._end:
+    def _suspects(self, case: AnyCase) -> Sequence[AnyCase]:
+        """The earlier calls that are the likeliest to have left a state, in the order in which they ran."""
+        history = self._history(case)
+        if self._driver.abilities.runs_lists or not isinstance(case, Case):
+            return history
+        calls = [each for each in history if isinstance(each, Case)]
+        likely: list[AnyCase] = [*calls[:1], *sorted(calls, key=lambda each: -each.nbytes)[:2]]
+        for key in _CACHE_KEYS:
+            alike = [each for each in calls if key(each) == key(case)]
+            likely += alike[:1] + alike[-1:]
+        chosen = list(dict.fromkeys([*likely, *reversed(history)]))[:_MOST_SUSPECTS]
+        return [each for each in history if each in chosen]
+
+    def _spend_a_launch(self) -> None:
+        if not self._launches or time.monotonic() > self._end:
             raise OutOfBudget
-        self._launches -= launches
+        self._launches -= 1
+
+    def _run(self, cases: Sequence[AnyCase]) -> list[Report]:
         found = []
         with closing(self._driver.run(cases)) as reports:
             for report in reports:
@@ -109,27 +137,24 @@ class Investigation:
         # A program that fails as it ends would fail only the last case of a list.
         at_once = _FEWEST_RUNS if report.mismatches else 1
         while len(failed) < _FEWEST_RUNS or (len(failed) < _MOST_RUNS and time.monotonic() < end):
-            failed += [not again.ok for again in self._run([case] * at_once, at_once)]
+            failed += [not again.ok for again in self._run([case] * at_once)]
         return failed
 
     def _earlier_calls(self, case: Case, cause: str) -> Sequence[AnyCase]:
         """A few of the calls before `case`, after which it fails every time. Empty if there are none."""
-        history = self._history(case)
 
         def fails_after(earlier: Sequence[AnyCase]) -> bool:
             self._driver.forget()
             return has_cause(self._run([*earlier, case])[-1], cause)
 
-        earlier = history[-1:]
-        if not history or not fails_after(earlier):
-            if len(history) < 2 or not fails_after(history):
-                return []
-            fails, passes = 0, len(history) - 1  # when the calls from here on come first
-            while passes - fails > 1:
-                middle = (fails + passes) // 2
-                fails, passes = (middle, passes) if fails_after(history[middle:]) else (fails, middle)
-            earlier = [history[fails]] if fails_after([history[fails]]) else history[fails:]
-        return earlier if all(fails_after(earlier) for _ in range(_CONFIRMATIONS)) else []
+        tries = (self._history(case)[-1:], self._suspects(case))
+        earlier = next((calls for calls in tries if calls and fails_after(calls)), [])
+        while len(earlier) > 1:
+            middle = len(earlier) // 2
+            if not (half := next(filter(fails_after, (earlier[middle:], earlier[:middle])), None)):
+                break
+            earlier = half
+        return earlier if earlier and all(fails_after(earlier) for _ in range(_CONFIRMATIONS)) else []
 
 
 def _with_finding(group: Group, finding: str, reproduce: Callable[[AnyCase], str]) -> Group:

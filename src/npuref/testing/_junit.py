@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 def as_junit(summary: Summary) -> bytes:
     counts = {"tests": summary.total, "failures": len(summary.failures), "errors": 0}
-    counts["skipped"] = summary.total - len(summary.reports)
     totals = {name: str(count) for name, count in counts.items()}
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, name=f"npuref {summary.op}")
+    skipped = str(summary.total - len(summary.reports))  # Jenkins' schema allows this on a suite only
+    suite = SubElement(root, "testsuite", totals, skipped=skipped, name=f"npuref {summary.op}")
     properties, facts = SubElement(suite, "properties"), summary.as_json()
-    for name in ("version", "kernel", "target", "seed", "limits", "options", "left_out"):
+    for name in ("version", "kernel", "target", "seed", "chosen", "limits", "options", "left_out"):
         value = facts[name] if isinstance(facts[name], str) else json.dumps(facts[name])
         SubElement(properties, "property", name=name, value=printable(value))
     failures = {failure.case: failure for failure in summary.failures}

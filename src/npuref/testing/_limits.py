@@ -23,8 +23,8 @@ NO_LONGEST_AXIS = 1 << 62
 # An output's guard is no wider.
 _MOST_PADDING = 1 << 14
 WORDS = (
-    *values.WORDS, "empty", "scalar", "strided", "partial-block", "negative-indices", "outer-axis",
-    "invalid-calls",
+    *values.WORDS, "empty", "scalar", "strided", "strided-output", "partial-block", "negative-indices",
+    "outer-axis", "invalid-calls",
 )  # fmt: skip
 
 

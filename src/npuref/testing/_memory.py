@@ -11,7 +11,7 @@ from .._base import dtypes
 from .._base.dtypes import Array, Shape, bits
 from .._base.tensors import Spec, round_up, span
 from .._fast import blocks
-from ._layouts import OVERLAPPING, geometry
+from ._layouts import geometry, shares_memory
 
 #: Wider than a tile, so that a native kernel's overrun lands here and not in the heap.
 GUARD_BYTES = 1 << 15
@@ -82,7 +82,7 @@ class Placed(NamedTuple):
         for guard in self._guards(len(elements)):
             elements[guard] = filler[guard]
         view, x = self._view_of(elements), bits(x)
-        if self.layout in OVERLAPPING and x.size:
+        if x.size and shares_memory(self.layout, x.shape):
             once = tuple(slice(None if stride else 1) for stride in self.strides)
             view, x = blocks.part(view, once), blocks.part(x, once)
         blocks.copy(x, view)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._base import dtypes
 from ._case import Case
 from ._groups import Failure
-from ._layouts import LAYOUTS, OVERLAPPING
+from ._layouts import LAYOUTS, OVERLAPPING, is_stated
 from ._report import printable
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ def _page(summary: Summary) -> Iterator[str]:
     stated = {name: value for name, value in summary.options.items() if name not in ("target", "seed")}
     rows = {
         "Kernel": summary.kernel,
+        "Cases run": summary.cases_run,
         "Target": facts["target"] or "none",
         "Seed": facts["seed"],
         "Limits and options": "; ".join(f"{name} = {value}" for name, value in stated.items()) or "none",
@@ -92,7 +93,7 @@ def _page(summary: Summary) -> Iterator[str]:
     yield "<h3>By the number of elements in the largest tensor</h3>"
     yield from _grid(summary, list(_SIZES), _size_class)
     yield "<h3>By layout</h3>"
-    yield from _grid(summary, LAYOUTS + OVERLAPPING, lambda case: list(case.layouts.values()) or ["dense"])
+    yield from _grid(summary, (*LAYOUTS, *OVERLAPPING, "other"), _layouts)
 
     yield "<h2>Each case</h2>"
     for failure in summary.failures:
@@ -124,6 +125,10 @@ def _failure(failure: Failure) -> Iterator[str]:
 def _size_class(case: Case) -> list[str]:
     size = max(spec.size for spec in case.specs + case.output_specs) * all(spec.size for spec in case.specs)
     return [next(name for name, most in _SIZES.items() if size <= most)]
+
+
+def _layouts(case: Case) -> list[str]:
+    return ["other" if is_stated(layout) else layout for layout in case.layouts.values()] or ["dense"]
 
 
 def _grid(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from .._base.dtypes import is_float
+from .._base.dtypes import Shape, is_float
 from ._case import Case
 from ._fitting import longest_axis, traits
 from ._kinds import cases_of
@@ -20,9 +20,12 @@ _EDGES = (65536, 65537)
 _BYTES_THAT_HALVE_THE_WORTH = 60_000_000
 
 
-def choose_quick(cases: Sequence[Case]) -> list[Case]:
-    """Each dtype's landmarks and the like, and then whichever case adds the most features and pairs."""
-    chosen = dict.fromkeys(_essentials(cases))
+def choose_quick(cases: Sequence[Case], shapes: Sequence[Shape] = ()) -> list[Case]:
+    """Each dtype's landmarks and the like, and then whichever case adds the most features and pairs.
+
+    Each of the user's `shapes` gets a case, even if there are more of them than the level has room for.
+    """
+    chosen = dict.fromkeys([*_essentials(cases), *_one_of_each(cases, shapes)])
     covers = {case: _worths(case) for case in cases if not case.follows or case in chosen}
     covered = {feature for case in chosen for feature in covers[case]}
 
@@ -70,6 +73,13 @@ def _essentials(cases: Sequence[Case]) -> list[Case]:
     ]  # fmt: skip
 
 
+def _one_of_each(cases: Sequence[Case], shapes: Sequence[Shape]) -> list[Case]:
+    """With ordinary values, on which a wrong address shows."""
+    best_first = sorted(cases, key=lambda case: case.values != "mixed")
+    by_shape = {case.shape: case for case in reversed(best_first)}
+    return [by_shape[shape] for shape in shapes]
+
+
 def _cost_of_huge(case: Case) -> tuple[int, int]:
     """One long axis is best, and then the widest dtype that is still cheap."""
     return len(case.shape), abs(case.dtype.itemsize - (4 if case.op.kind == "elementwise" else 1))
@@ -88,7 +98,7 @@ def _worths(case: Case) -> dict[object, int]:
         "strided": bool(case.layouts),
         **{f"size{number}": (size.bit_length() + 2) // 3 for number, size in enumerate(sizes)},
         **{name: (value > 0, value < 0) for name, value in case.attributes.items()},
-        "traits": frozenset(traits(case) - {"strided"}),
+        "traits": frozenset(traits(case) - {"strided", "strided-output"}),
     }
     single = {
         "values": (case.values, is_float(case.dtype)),

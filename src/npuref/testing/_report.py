@@ -32,6 +32,8 @@ class Report:
     insights: tuple[str, ...] = ()
     #: For each output that is wrong: its name, and the share of wrong elements in each of some equal parts.
     pictures: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    #: False if the kernel did not take the arguments, so that none of its own code ran.
+    was_entered: bool = True
 
     def __bool__(self) -> bool:
         return self.ok

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._base import targets
 from .._base.dtypes import name_of
@@ -19,12 +19,15 @@ from .._base.validation import is_integer
 from .._ops import find_op
 from .._ops.op import Op
 from ._case import Case, op_source
+from ._chips import fitted_to_chip, with_known_difference
+from ._choice import Choice
 from ._drivers import CalledKernel, as_kernel, make_settings
 from ._drivers.driver import Abilities, AnyCase, Driver, Kernel, Settings
-from ._groups import Failure, group_failures
+from ._drivers.entering import OnlyWithOut, require_entered, with_or_without_out
+from ._groups import Failure, Group, group_failures
 from ._invalid import invalid_within
 from ._investigation import Investigation
-from ._limits import Limits, split_words
+from ._limits import Limits
 from ._report import Report, counted
 from ._selection import OPTION_NAMES, Selection, groups_in_a_row
 from ._summary import Summary
@@ -34,6 +37,8 @@ Finished = Generator[tuple[AnyCase, Report], None, None]
 
 #: A kernel that always hangs would otherwise take a day.
 MOST_TIME_OUTS_IN_A_ROW = 5
+#: Each job is a process, and each run of a case has a place in a list.
+MOST_JOBS, MOST_REPEATS, MOST_RUNS = 1024, 1_000_000, 10_000_000
 
 
 def run_suite(
@@ -88,6 +93,16 @@ def run_suite(
     return run.summary(kernel)
 
 
+class Plan(NamedTuple):
+    """What a run comes to, once the kernel is known."""
+
+    selection: Selection
+    limits: Limits
+    cases: list[AnyCase]
+    choice: Choice
+    notes: list[str]
+
+
 @dataclass
 class Run:
     op: Op
@@ -105,59 +120,82 @@ class Run:
 
     def __post_init__(self) -> None:
         self.selection.limits(self.op)  # a mistake in these should not wait for a device to start
-        for name, count in {
-            "repeat": self.repeat,
-            "jobs": self.jobs,
-            "max_failures": self.max_failures,
-        }.items():
+        for name, count, most in (
+            ("repeat", self.repeat, MOST_REPEATS),
+            ("jobs", self.jobs, MOST_JOBS),
+            ("max_failures", self.max_failures, None),
+        ):
             if count is not None and not (is_integer(count) and count > 0):
                 raise OpError(self.op.name, Rule.ARGUMENT, f"{name}={count!r} must be a whole number above 0")
+            if count and most and count > most:
+                raise OpError(self.op.name, Rule.ARGUMENT, f"{name}={count} is past the limit of {most:,}")
         if self.shard and not (len(self.shard) == 2 and 1 <= self.shard[0] <= self.shard[1]):
             raise OpError(
                 self.op.name, Rule.ARGUMENT, f"shard={self.shard!r} is not a part and a count, from 1 up"
             )
 
-    def cases(self, abilities: Abilities) -> tuple[list[AnyCase], Limits]:
-        """The cases for a kernel with these abilities. Its chip gives the target, unless one is stated."""
+    def plan(self, abilities: Abilities) -> Plan:
         op = self.op
-        if self.selection.target is None and abilities.chip:
-            self.selection = _for_chip(op, self.selection, abilities.chip)
-        limits = narrowed(self.selection.limits(op), abilities, self.selection.dtypes is None)
-        is_plain_run = self.selection.case_file is None and "invalid-calls" not in limits.without
+        selection, abilities = fitted_to_chip(op, self.selection, abilities)
+        limits = narrowed(selection.limits(op), abilities, selection.dtypes is None)
+        is_plain_run = selection.case_file is None and "invalid-calls" not in limits.without
         invalid = invalid_within(op, limits) if abilities.has_phase_one and is_plain_run else []
-        chosen = self.selection.choose(op, limits, self.only, invalid)
+        cases, choice, notes = selection.choose(op, limits, self.only, invalid)
         if self.shard:
-            chosen = _part(chosen, self.shard[0] - 1, self.shard[1])
-            if not chosen:
-                raise OpError(op.name, Rule.ARGUMENT, f"there are too few cases for {self.shard[1]} shards")
-        return chosen, limits
+            part, count = self.shard
+            cases, choice = _part(cases, part - 1, count), choice.then(f"--shard {part}/{count}")
+            if not cases:
+                raise OpError(op.name, Rule.ARGUMENT, f"there are too few cases for {count} shards")
+        if len(cases) * self.repeat > MOST_RUNS:
+            detail = f"{len(cases)} cases with repeat={self.repeat} are past the limit of {MOST_RUNS:,} runs"
+            raise OpError(op.name, Rule.ARGUMENT, detail)
+        return Plan(selection, limits, cases, choice, [*notes, *_notes(abilities)])
 
     def summary(self, kernel: Kernel) -> Summary:
-        with ExitStack() as stack:
-            first = stack.enter_context(closing(kernel.start(self.op, self.settings)))
-            cases, limits = self.cases(first.abilities)
+        return with_or_without_out(
+            self.op, self.settings, lambda settings: replace(self, settings=settings)._summary(kernel)
+        )
+
+    def _plan_or_ask_for_out(self, abilities: Abilities) -> Plan:
+        try:
+            return self.plan(abilities)
+        except OpError as error:
+            if abilities.takes_outputs or self.settings.pass_out is not None:
+                raise
+            self.plan(abilities._replace(takes_outputs=True))  # raises, if `out` is not what is lacking
+            raise OnlyWithOut(
+                error.op, error.rule, f"{error.detail}, since the kernel takes no out"
+            ) from None
+
+    def _summary(self, kernel: Kernel) -> Summary:
+        with closing(kernel.start(self.op, self.settings)) as first:
+            selection, limits, cases, choice, notes = self._plan_or_ask_for_out(first.abilities)
             parts = [
                 part for job in range(min(self.jobs, len(cases))) if (part := _part(cases, job, self.jobs))
             ]
             reports, stop_reason = self._collect(self._in_jobs(kernel, first, parts), len(cases))
             self.settings.stop.clear()
-            reproduce = partial(self.reproduce, self.selection)
+            require_entered(self.op, first.abilities, reports.values())
+            reproduce = partial(self.reproduce, selection)
             failed = [case for case in cases if case in reports and not reports[case].ok]
             failures = {case: Failure(case, reports[case], reproduce([case], self.repeat)) for case in failed}
             groups = group_failures(list(failures.values()))
             if self.shrink:
                 groups = Investigation(first, parts, reproduce).look_into(groups)
                 failures |= {failure.case: failure for group in groups for failure in group.failures}
+        chip = targets.of_chip(first.abilities.chip or "") or limits.target
+        told = partial(with_known_difference, chip=chip)
         return Summary(
             self.op.name,
             cases,
             reports,
-            list(failures.values()),
-            groups,
+            list(map(told, failures.values())),
+            [Group(cause, list(map(told, members)), told(smallest)) for cause, members, smallest in groups],
+            choice,
             kernel=first.abilities.description,
-            options={**self.selection.stated(self.op), **self.settings.judging},
-            left_out=self.selection.left_out(self.op, limits),
-            notes=[*self.selection.notes, *_notes(first.abilities), *filter(None, [stop_reason])],
+            options={**selection.stated(self.op), **self.settings.judging},
+            left_out=[*choice.left_out([case.id for case in cases]), *selection.left_out(self.op, limits)],
+            notes=[*notes, *filter(None, [stop_reason])],
         )
 
     def _collect(self, finished: Finished, total: int) -> tuple[dict[AnyCase, Report], str]:
@@ -222,13 +260,13 @@ class Run:
     def _in_one_job(self, driver: Driver, cases: Sequence[AnyCase]) -> Finished:
         with closing(driver.run([case for case in cases for _ in range(self.repeat)])) as reports:
             for case in cases:
-                runs = list(islice(reports, self.repeat))
-                failed = [report for report in runs if not report.ok]
-                if 0 < len(failed) < len(runs):
-                    failed[0] = failed[0].with_lines(
-                        f"intermittent: it failed in {len(failed)} of {len(runs)} runs"
-                    )
-                yield case, (failed or runs)[0]
+                shown = next(reports)
+                failed = int(not shown.ok)
+                for report in islice(reports, self.repeat - 1):
+                    shown, failed = report if shown.ok else shown, failed + (not report.ok)
+                if 0 < failed < self.repeat:
+                    shown = shown.with_lines(f"intermittent: it failed in {failed} of {self.repeat} runs")
+                yield case, shown
 
 
 def narrowed(limits: Limits, abilities: Abilities, may_drop_dtypes: bool = False) -> Limits:
@@ -243,21 +281,8 @@ def narrowed(limits: Limits, abilities: Abilities, may_drop_dtypes: bool = False
     )
 
 
-def _for_chip(op: Op, selection: Selection, chip: str) -> Selection:
-    try:
-        target = targets.resolve(op.name, chip)
-    except OpError:
-        target = None
-    if target is not None and target in op.support:
-        return replace(selection, target=target)
-    # A custom op may run on a chip that lacks the built-in one. What the chip cannot hold is still left out.
-    without = [*split_words(op, selection.without), *targets.RULED_OUT.get(target, ())]
-    selection = replace(selection, without=without)
-    selection.notes.append(f"The vendor lists no {op} for {chip}, so the cases are for no particular target.")
-    return selection
-
-
 def _notes(abilities: Abilities) -> Iterator[str]:
+    yield from abilities.notes
     if not abilities.takes_outputs:
         yield "Writes were not watched: the kernel was given no `out`, so outputs had no guards or strides."
     if not abilities.takes_memory:

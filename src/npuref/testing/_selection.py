@@ -5,23 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base import dtypes as dtype_names
 from .._base import validation
 from .._base.dtypes import Shape, name_of
 from .._base.errors import OpError, Rule
 from .._base.float_mode import in_default_float_mode
-from .._base.tensors import Spec, parse_shape
+from .._base.tensors import MOST_ELEMENTS, is_too_large, parse_shape
 from .._base.validation import one_or_many, require_count
 from .._ops import find_op
 from .._ops.op import Op
 from . import _design as design
 from ._case import CUT, Case, parse_call, scatter
 from ._case_files import read_cases
+from ._choice import Choice
 from ._fitting import fitted
 from ._kinds import cases_of
 from ._kinds.kind import FLOAT32_PARTS
@@ -29,9 +30,17 @@ from ._limits import Limits, make_limits, split_words
 from ._quick import choose_quick
 
 LEVELS = ("quick", "standard", "full")
-MOST_ELEMENTS = 1 << 32
 _MOST_AIMED_ELEMENTS = 1 << 28
 _SMALL_BYTES = 1 << 20
+# The work is then split in elements, or in blocks.
+_WITHOUT_A_TILE = (1, 16)
+
+
+class Chosen(NamedTuple):
+    cases: list[Any]
+    choice: Choice
+    #: What the user must be told about them, such as what a case file held.
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -51,8 +60,6 @@ class Selection:
     cores: Any = None
     shapes: Any = None
     case_file: Any = None
-    #: Lines about what a case file held, for the user.
-    notes: list[str] = field(default_factory=list, init=False, compare=False)
 
     def limits(self, op: Op) -> Limits:
         stated = (self.without, self.max_rank, self.max_axis, self.index_dtype, self.padding)
@@ -83,20 +90,25 @@ class Selection:
         return [*limits.left_out(op), *(words for words, given in instead.items() if given is not None)]
 
     @in_default_float_mode
-    def choose(self, op: Op, limits: Limits, only: Any = None, more: Sequence[Any] = ()) -> list[Any]:
+    def choose(self, op: Op, limits: Limits, only: Any = None, more: Sequence[Any] = ()) -> Chosen:
         """The cases within `limits`, which are these options' own or narrower, after any `more`."""
-        validation.require_choice(op.name, "level", self.level or "standard", LEVELS)
+        validation.require_choice(op.name, "level", "standard" if self.level is None else self.level, LEVELS)
         if not validation.is_integer(self.seed):
             raise OpError(op.name, Rule.ARGUMENT, f"seed={self.seed!r} is not an integer")
         source = "".join(f", {name}={value!r}" for name, value in self.stated(op).items())
         base = Case(op, cases_of(op).build, limits, int(self.seed), chosen_with=source)
         patterns = None if only is None else patterns_of(only)
-        every = self._built_in(base) if self.case_file is None else self._from_file(base, patterns)
-        if not every:
-            raise OpError(op.name, Rule.ARGUMENT, "these limits leave no cases to run")
-        return [*more, *every] if patterns is None else _matching(base, [*more, *every], patterns)
+        every, choice, notes = (
+            self._built_in(base) if self.case_file is None else self._from_file(base, patterns)
+        )
+        every, choice = [*more, *every], choice._replace(offered=len(more) + choice.offered)
+        if patterns is None:
+            return Chosen(every, choice, notes)
+        matching = _matching(base, every, patterns)
+        others = sorted({case.id for case in matching} - {case.id for case in every})
+        return Chosen(matching, choice.then_only(patterns)._replace(others=others), notes)
 
-    def _from_file(self, base: Case, patterns: Sequence[str] | None) -> list[Case]:
+    def _from_file(self, base: Case, patterns: Sequence[str] | None) -> Chosen:
         for name in ("level", "tile", "cores", "shapes"):
             if getattr(self, name) is not None:
                 detail = f"{name} chooses among the built-in cases, so it cannot go with a case file"
@@ -106,34 +118,38 @@ class Selection:
         def wanted(name: str) -> bool:
             return not origins or any(fnmatchcase(name, pattern) for pattern in origins)
 
-        found, counts = read_cases(Path(self.case_file), base, self.dtypes is not None, wanted)
-        self.notes.append(counts)
-        return found
+        path = Path(self.case_file)
+        found, unwanted, counts = read_cases(path, base, self.dtypes is not None, wanted)
+        # Here the dtypes choose among the user's own rows, so one that no row has is no mistake.
+        lacking = self.dtypes is not None and not patterns and _dtypes_without_a_case(base.limits, found)
+        notes = [counts, *[f"No case has {lacking}, since no row within the limits does."] * bool(lacking)]
+        return Chosen(found, Choice(f"the file {path.name}", len(found) + unwanted), notes)
 
-    def _built_in(self, base: Case) -> list[Case]:
-        op = base.op
-        if self.shapes is None:
-            chosen = _fit_all(design.standard(base))
-        else:
-            chosen = _fit_all(design.of_shapes(base, shapes := _shapes(op, self.shapes)))
-            for shape in set(shapes) - {case.shape for case in chosen}:
-                raise OpError(op.name, Rule.ARGUMENT, f"the op or the limits allow no input of shape {shape}")
+    def _built_in(self, base: Case) -> Chosen:
+        op, shapes = base.op, [] if self.shapes is None else _shapes(base.op, self.shapes)
+        chosen = _fit_all(design.standard(base) if self.shapes is None else design.of_shapes(base, shapes))
+        for shape in set(shapes) - {case.shape for case in chosen}:
+            raise OpError(op.name, Rule.ARGUMENT, f"the op or the limits allow no input of shape {shape}")
+        if not chosen:
+            raise OpError(op.name, Rule.ARGUMENT, "these limits leave no cases to run")
+        lacking = _dtypes_without_a_case(base.limits, chosen)
+        why = f"the limits allow no such input{' of these shapes' * bool(shapes)}"
+        if lacking and self.dtypes is not None:
+            raise OpError(op.name, Rule.ARGUMENT, f"{lacking} would get no case, since {why}")
         if self.level == "quick":
-            chosen = choose_quick(chosen)
+            chosen = choose_quick(chosen, shapes)
         tiles, cores = _counts(op, "tile", self.tile), _counts(op, "cores", self.cores)
         if tiles or cores:
-            # Without a tile, the work is split in elements or in blocks.
-            tiles = tiles or [1, 16]
-            if 3 * max(tiles) * max(cores, default=1) > _MOST_AIMED_ELEMENTS:
-                detail = f"three tiles on each core are past the limit of {_MOST_AIMED_ELEMENTS:,} elements"
-                raise OpError(op.name, Rule.ARGUMENT, detail)
-            chosen += _fit_all(design.aimed(base, tiles, cores))
+            chosen += _aimed(base, tiles, cores)
         if self.level == "full" and self.shapes is None:
             chosen += _fit_all(design.full(base))
-        return _in_running_order(chosen)
+        chosen = _in_running_order(chosen)
+        source = f"the {self.level or 'standard'} level{' on your shapes' * bool(shapes)}"
+        notes = [f"No case of {source} has {lacking}, since {why}."] * bool(lacking)
+        return Chosen(chosen, Choice(source, len(chosen)), notes)
 
 
-OPTION_NAMES = tuple(each.name for each in fields(Selection) if each.init)
+OPTION_NAMES = tuple(each.name for each in fields(Selection))
 
 
 def cases(op: str | Op, *, only: Any = None, **options: Any) -> list[Case]:
@@ -142,7 +158,7 @@ def cases(op: str | Op, *, only: Any = None, **options: Any) -> list[Case]:
     A case builds its data when asked. The same seed gives the same bytes on every numpy.
     """
     op, selection = find_op(op), Selection(**options)
-    return selection.choose(op, selection.limits(op), only)
+    return selection.choose(op, selection.limits(op), only).cases
 
 
 def _counts(op: Op, name: str, given: Any) -> list[int]:
@@ -161,9 +177,34 @@ def _shapes(op: Op, given: Any) -> list[Shape]:
         raise OpError(op.name, Rule.ARGUMENT, str(error)) from None
     found = [tuple(require_count(op.name, "a length", length, 0) for length in shape) for shape in shapes]
     for shape in found:
-        if Spec(dtype_names.parse("bool"), shape).size > MOST_ELEMENTS:
-            raise OpError(op.name, Rule.ARGUMENT, f"{shape} is past the limit of {MOST_ELEMENTS:,} elements")
+        _require_size(op, shape)
     return found
+
+
+def _require_size(op: Op, shape: Shape) -> None:
+    if is_too_large(shape):
+        raise OpError(
+            op.name, Rule.ARGUMENT, f"the shape {shape} is past the limit of {MOST_ELEMENTS:,} elements"
+        )
+
+
+def _dtypes_without_a_case(limits: Limits, chosen: Sequence[Case]) -> str:
+    used = {case.dtype for case in chosen}
+    return ", ".join(name_of(dtype) for dtype in limits.dtypes if dtype not in used)
+
+
+def _aimed(base: Case, tiles: Sequence[int], cores: Sequence[int]) -> list[Case]:
+    op = base.op
+    if 3 * max(tiles or _WITHOUT_A_TILE) * max(cores, default=1) > _MOST_AIMED_ELEMENTS:
+        detail = f"three tiles on each core are past the limit of {_MOST_AIMED_ELEMENTS:,} elements"
+        raise OpError(op.name, Rule.ARGUMENT, detail)
+    aimed = _fit_all(design.aimed(base, tiles or _WITHOUT_A_TILE, cores))
+    largest = max((spec.size for case in aimed for spec in case.specs + case.output_specs), default=0)
+    for name, count in (("tile", max(tiles, default=0)), ("cores", max(cores, default=0))):
+        if count > largest:
+            detail = f"{name}={count} gets no case, since no tensor within the limits has so many elements"
+            raise OpError(op.name, Rule.ARGUMENT, detail)
+    return aimed
 
 
 def _fit_all(drafts: Iterable[Case]) -> list[Case]:
@@ -208,6 +249,9 @@ def _matching(base: Case, every: Sequence[Case], patterns: Sequence[str]) -> lis
         elif matches := [case for case in every if fnmatchcase(case.id, pattern)]:
             found += matches
         elif spelled := _spelled_by(base, by_id, pattern):
+            for case in filter(None, (spelled, spelled.origin)):
+                for spec in case.specs + case.output_specs:
+                    _require_size(base.op, spec.shape)
             found.append(spelled)
         else:
             raise OpError(base.op.name, Rule.ARGUMENT, f"no case has the id {pattern!r} under these options")

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from ._case import Case
 from ._fitting import fitted
-from ._groups import has_cause
+from ._groups import has_cause, without_option
 from ._kinds import cases_of
 from ._kinds.kind import Sizes
-from ._report import Report, counted
+from ._layouts import is_stated
+from ._report import STATE_THE_LIMIT, Report, counted
 from ._selection import shrunk_from
 
 # How many other sets of data a size must stand up to, before it is called the start of a fault.
@@ -39,7 +40,8 @@ class Shrinker:
         try:
             self._plain_layouts()
             has_sizes = self._first.shape and all(spec.size for spec in self._first.specs)
-            if has_sizes and self._fewer_axes(len(self._first.shape)):
+            is_fixed = any(map(is_stated, self._case.layouts.values()))  # such strides fit one shape only
+            if has_sizes and not is_fixed and self._fewer_axes(len(self._first.shape)):
                 self._start_at_the_wrong_element()
                 # First the size along which the wrong elements lie, while the others give much evidence.
                 along, _ = self._wrong_place(self._case, self._report) or (0, 0)
@@ -49,6 +51,11 @@ class Shrinker:
         except OutOfBudget:
             self._findings.append("shrinking stopped at its limit of launches or time")
         findings = ["; ".join(self._findings)] if self._findings else []
+        if self._needs_layout:
+            needs_an_output = self._case.layouts.keys() - self._case.op.signature.inputs
+            findings.append(
+                STATE_THE_LIMIT + without_option("strided-output" if needs_an_output else "strided")
+            )
         if self._case.id == start:
             return self._first, self._first_report.with_lines(*findings)
         return self._case, self._without_guesses().with_lines(*findings, *self._about_the_first())

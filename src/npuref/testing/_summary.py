@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .._base.version import __version__
+from .._files.report_files import write_reports
+from ._case import Case
+from ._choice import Choice
 from ._drivers.driver import AnyCase
 from ._groups import Failure, Group, limits_that_would_answer
 from ._report import STATE_THE_LIMIT, Report
@@ -26,6 +29,7 @@ class Summary:
     reports: Mapping[AnyCase, Report]
     failures: list[Failure]
     groups: Sequence[Group]
+    choice: Choice
     #: What was tested.
     kernel: str = ""
     #: The options that were not at their defaults.
@@ -61,21 +65,28 @@ class Summary:
 
     @property
     def headline(self) -> str:
+        has_elements = any(isinstance(case, Case) and case.output_specs[0].size for case in self.cases)
+        start = f"{self.op}: " + "no element was judged, since no case has one; " * (not has_elements)
         if self.ok:
-            return f"{self.op}: all {self.total} cases passed"
+            return f"{start}all {self.total} cases passed"
         skipped = self.total - len(self.reports)
         return (
-            f"{self.op}: {len(self.failures)} of {self.total} cases failed"
+            f"{start}{len(self.failures)} of {self.total} cases failed"
             + f", and {skipped} were not run" * bool(skipped)
         )
+
+    @property
+    def cases_run(self) -> str:
+        return self.choice.in_words([case.id for case in self.reports])
 
     def __str__(self) -> str:
         lines = [self.headline]
         for group in self.groups:
-            body = "\n".join([str(group.smallest), *(f"  {line}" for line in self.advice(group))])
-            lines += ["", f"{self.heading(group)}. The smallest:", textwrap.indent(body, "  ")]
-        about = list(self.about())
-        return "\n".join(lines + [""] * bool(about and self.groups) + about)
+            _, report, reproduce = group.smallest
+            lines += ["", f"{self.heading(group)}. The smallest:", textwrap.indent(report.text, "  ")]
+            # The command may hold a script of several lines, which an indent would change.
+            lines += [f"    {line}" for line in (f"reproduce: {reproduce}", *self.advice(group))]
+        return "\n".join([*lines, *[""] * bool(self.groups), *self.about()])
 
     def heading(self, group: Group) -> str:
         return f"{len(group.failures)} x {group.cause}" + f" (on {', '.join(group.dtypes)})" * bool(
@@ -91,6 +102,7 @@ class Summary:
     def about(self) -> Iterator[str]:
         if self.kernel and not self.kernel.startswith("the function"):
             yield f"Tested: {self.kernel}"
+        yield f"Run: {self.cases_run}."
         if self.left_out:
             target = f" (the target is {self.options['target']})" if self.options.get("target") else ""
             yield f"Left out{target}: {'; '.join(self.left_out)}."
@@ -108,6 +120,13 @@ class Summary:
             "kernel": self.kernel,
             "target": self.options.get("target"),
             "seed": self.options.get("seed", 0),
+            "summary": self.headline,
+            "chosen": {
+                "from": self.choice.source,
+                "by": list(self.choice.steps),
+                "offered": self.choice.offered,
+                "run": self.choice.count_in([case.id for case in self.reports]),
+            },
             "limits": {name: value for name, value in self.options.items() if name not in _NOT_LIMITS},
             "options": {name: value for name, value in self.options.items() if name in _NOT_LIMITS},
             "left_out": list(self.left_out),
@@ -124,13 +143,13 @@ class Summary:
     def write_junit(self, path: str | os.PathLike[str]) -> None:
         from ._junit import as_junit
 
-        Path(path).write_bytes(as_junit(self))
+        write_reports({Path(path): as_junit(self)})
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """One HTML page that needs no other file."""
         from ._page import as_page
 
-        Path(path).write_bytes(as_page(self))
+        write_reports({Path(path): as_page(self)})
 
 
 def report_json(report: Report) -> dict[str, Any]:

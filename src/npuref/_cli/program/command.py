@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
+from ..._files.tensor_files import real_path
 from ..._ops import BUILT_IN
 from ..._ops.op import Op
-from ..arguments import UsageError
+from ..usage import UsageError
 
 # ${...} is a shell's.
 _BRACES = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -21,7 +22,7 @@ _OF_ANY_OP = re.compile(r"(input|output|dtype|shape)\d+")
 class Command:
     op: Op
     words: Sequence[str]
-    #: Where the program always reads and writes, if it does, relative to its working folder.
+    #: Where the program always reads and writes, if it does.
     fixed_inputs: Sequence[str] = ()
     fixed_outputs: Sequence[str] = ()
 
@@ -34,7 +35,8 @@ class Command:
         ]
         of_a_case += [*outputs, "case", *signature.attributes]
         known = [*of_a_case, "list", "device"]
-        for word in self.words:
+        fixed = [*self.fixed_inputs, *self.fixed_outputs]
+        for word in (*self.words, *fixed):
             for name in set(_BRACES.findall(word)).difference(known):
                 if _is_meant_as_ours(name, word, known):
                     raise UsageError(
@@ -44,31 +46,37 @@ class Command:
             ("-i", self.fixed_inputs, signature.inputs),
             ("-o", self.fixed_outputs, signature.outputs),
         ):
+            if len({real_path(Path(path)) for path in paths}) < len(paths):
+                raise UsageError(f"{option} names one file twice, but each tensor needs its own")
             if paths and len(paths) != len(names):
                 raise UsageError(
                     f"{self.op} takes {option} {' '.join(names).upper()}, but got {len(paths)} paths"
                 )
-        fixed = [*self.fixed_inputs, *self.fixed_outputs]
-        if any(map(os.path.isabs, fixed)):
-            raise UsageError(
-                "-i and -o must be relative paths, so that each job can have a folder of its own"
-            )
         if self.uses("list"):
             if fixed or any(map(self.uses, of_a_case)):
                 raise UsageError(
                     "with {list} one launch runs many cases, so the list gives their paths and attributes"
                 )
-        elif not (self.fixed_outputs or self.uses("case") or all(map(self.uses, outputs))):
-            wanted = " and ".join(f"{{{name}}}" for name in outputs)
+        elif not self.uses("case"):
+            self._require_told("write", outputs, "-o", self.fixed_outputs)
+            self._require_told(
+                "read", [f"input{n}" for n in range(len(signature.inputs))], "-i", self.fixed_inputs
+            )
+
+    def _require_told(self, verb: str, names: Sequence[str], option: str, fixed: Sequence[str]) -> None:
+        if not (fixed or all(map(self.uses, names))):
+            wanted = " and ".join(f"{{{name}}}" for name in names)
             raise UsageError(
-                f"the command cannot know where to write; give it {wanted}, {{case}} or {{list}}, or use -o"
+                f"the command cannot know where to {verb}; "
+                f"give it {wanted}, {{case}} or {{list}}, or use {option}"
             )
 
     def uses(self, name: str) -> bool:
         return any(name in _BRACES.findall(word) for word in self.words)
 
-    def filled_in(self, values: Mapping[str, str]) -> list[str]:
-        return [_BRACES.sub(lambda match: values.get(match[1], match[0]), word) for word in self.words]
+
+def filled_in(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    return [_BRACES.sub(lambda match: values.get(match[1], match[0]), word) for word in words]
 
 
 def _is_meant_as_ours(name: str, word: str, known: Sequence[str]) -> bool:

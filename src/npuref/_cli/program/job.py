@@ -8,28 +8,23 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ..._base.dtypes import Array
 from ..._base.errors import FileError
 from ..._files.case_folder import CaseFolder
 from ..._files.claim import require_room
-from ..._files.tensor_files import read, require_distinct
+from ..._files.tensor_files import TensorFile, read_exactly, require_distinct
 from ...testing import Case, Report
-from ...testing._drivers.driver import Abilities, AnyCase, Driver, Settings
+from ...testing._case_files.rows import folder_name
+from ...testing._drivers.driver import OF_A_PROGRAM, AnyCase, Driver, Settings
 from ...testing._drivers.process import Process, describe_exit
 from ...testing._memory import differences
 from ...testing._report import TIMED_OUT, failure
-from .command import Command
-from .private_folder import PrivateFolder
-
-ABILITIES = Abilities("a program", casts_outputs=False, takes_memory=False)
-
-# Of a folder. Only the id of a shrunk case can be longer.
-_LONGEST_NAME = 250
+from .command import Command, filled_in
 
 
 class Launch(NamedTuple):
@@ -39,20 +34,22 @@ class Launch(NamedTuple):
 
 
 class Job(Driver):
-    """`keep` is given the folder of each failing case, before that is removed."""
+    """`keep` is given each failing case's folder and report, before that is removed."""
 
     def __init__(
         self,
         command: Command,
         root: Path,
-        keep: Callable[[CaseFolder], None],
+        keep: Callable[[CaseFolder, Report], None],
         settings: Settings,
         device: str,
     ) -> None:
         self._command, self._keep, self._settings, self._device = command, keep, settings, device
         self._scratch = Path(tempfile.mkdtemp(prefix=".running-", dir=root))
-        self._private: PrivateFolder | None = None
-        self.abilities = ABILITIES._replace(description=f"the program {shlex.join(command.words)}")
+        self._here = Path.cwd()  # by its name, since the program may remove it and make it again
+        self.abilities = OF_A_PROGRAM._replace(
+            description=f"the program {shlex.join(command.words)}", runs_lists=command.uses("list")
+        )
 
     def close(self) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -62,7 +59,7 @@ class Job(Driver):
             with self._new_folders(batch) as folders:
                 for folder, report in zip(folders, self._run_batch(folders)):
                     if not report.ok:
-                        self._keep(folder)
+                        self._keep(folder, report)
                     yield report
 
     def _batches(self, cases: Sequence[Case]) -> Iterable[Sequence[Case]]:
@@ -78,37 +75,21 @@ class Job(Driver):
                 runs[case.id] += 1
                 parent = Path(place, f".run{runs[case.id]}" if runs[case.id] > 1 else "")
                 parent.mkdir(exist_ok=True)
-                folders.append(CaseFolder(case, parent / case.id[-_LONGEST_NAME:]))
+                folders.append(CaseFolder(case, parent / folder_name(case.id)))
             yield folders
 
     def _run_batch(self, folders: Sequence[CaseFolder]) -> Iterator[Report]:
-        (folder,), command = folders, self._command
+        (folder,) = folders
         folder.write("input", data := folder.case.data())
-        if not (command.fixed_inputs or command.fixed_outputs):
-            yield self._report(folder, data, self._launch(folder.placeholders()))
-            return
-        private = self._private = self._private or PrivateFolder(
-            self._scratch / "private", command.fixed_inputs, command.fixed_outputs
-        )
-        for path in private.outputs + private.inputs:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-        for path, file in zip(private.inputs, folder.files("input")):
-            shutil.copyfile(file.path, path)
-        launch = self._launch(folder.placeholders())
-        private.require_no_escape()
-        for path, file in zip(private.outputs, folder.files("output")):
-            with suppress(FileNotFoundError):
-                path.rename(file.path)
-        yield self._report(folder, data, launch)
+        yield self._report(folder, data, self._launch(folder.placeholders()))
 
-    def _launch(self, placeholders: dict[str, str], progress: Callable[[], int] = int) -> Launch:
+    def _launch(
+        self, placeholders: dict[str, str], progress: Callable[[], int] = int, record: IO[bytes] | None = None
+    ) -> Launch:
         """The time-out starts again whenever `progress` grows."""
-        timeout, private = self._settings.timeout, self._private
-        words = self._command.filled_in({**placeholders, "device": self._device})
-        if private:
-            words = list(map(private.moved_inside, words))
-        process = Process(words, self._settings.stop, cwd=private and private.working_folder)
+        self.before_launch()
+        words = filled_in(self._command.words, {**placeholders, "device": self._device})
+        process, timeout = Process(words, self._settings.stop, record, cwd=self._here), self._settings.timeout
         try:
             deadline, done = time.monotonic() + timeout, 0
             while not (has_ended := process.wait(min(timeout / 4, 1))):
@@ -118,30 +99,41 @@ class Job(Driver):
                     break
         finally:
             status = process.end()
+        process.refuse_a_cpu_fallback()
         if not has_ended:
             return Launch(f"the command {TIMED_OUT} after {timeout:g} s", process.last_words())
         return Launch(f"the command {describe_exit(status)}" if status else "", process.last_words())
 
-    def _report(self, folder: CaseFolder, data: Sequence[Array], launch: Launch) -> Report:
+    def _report(
+        self,
+        folder: CaseFolder,
+        data: Sequence[Array],
+        launch: Launch,
+        problem: Report | None = None,
+        output_names: Sequence[str] = (),
+    ) -> Report:
+        """`problem` was found at the fixed paths, and `output_names` are those of the outputs."""
         if launch.trouble:
             return failure(folder.case.id, launch.trouble).with_lines(*launch.last_words)
-        try:
-            _require_intact(folder, data)
+        report = changed_inputs(folder, zip(folder.files("input"), data)) if problem is None else problem
+        if report is None:
             report = folder.judge(data, self._settings.judging)
-        except FileError as error:  # they were whole before the kernel ran
-            report = failure(folder.case.id, "changed its input files", str(error))
         if report.ok:
             return report
         # The folder is about to go, so the user needs the name that the program knows.
-        text, fixed = report.text, self._command.fixed_outputs
-        for name, file in zip(fixed, folder.files("output")):
+        text = report.text
+        for name, file in zip(output_names, folder.files("output")):
             text = text.replace(str(file.path), name)
         return replace(report, text=text.replace(f"{folder.path}/", "")).with_lines(*launch.last_words)
 
 
-def _require_intact(folder: CaseFolder, data: Sequence[Array]) -> None:
-    inputs = folder.files("input")
-    require_distinct([file.path for file in folder.files("output")], [file.path for file in inputs])
-    for file, x in zip(inputs, data):
-        if changed := differences(x, read(file)):
-            raise FileError(file.path, f"the program changed this input, first at element {changed[0]}")
+def changed_inputs(folder: CaseFolder, inputs: Iterable[tuple[TensorFile, Array]]) -> Report | None:
+    """A failure, unless each file still holds its tensor."""
+    try:
+        for file, x in inputs:
+            require_distinct([output.path for output in folder.files("output")], [file.path])
+            if changed := differences(x, read_exactly(file)):
+                raise FileError(file.path, f"the program changed this input, first at element {changed[0]}")
+    except FileError as error:  # they were whole before the kernel ran
+        return failure(folder.case.id, "changed its input files", str(error))
+    return None

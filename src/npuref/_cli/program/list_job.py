@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from ...testing._case_files.rows import CASE_LIST
 from .job import Job, Launch
 
 # One list holds a whole standard level, and the full level takes several.
-_BYTES_IN_A_LIST = 1_500_000_000
+_BYTES_IN_A_LIST, _CASES_IN_A_LIST = 1_500_000_000, 10_000
+_SHORTEST_LIST = 32
 
 
 class ListJob(Job):
@@ -23,7 +25,7 @@ class ListJob(Job):
         batches: list[list[Case]] = []
         nbytes = room
         for case in cases:
-            if nbytes + case.nbytes >= room:
+            if nbytes + case.nbytes >= room or len(batches[-1]) == _CASES_IN_A_LIST:
                 batches.append([])
                 nbytes = 0
             batches[-1].append(case)
@@ -34,9 +36,14 @@ class ListJob(Job):
         for folder in folders:
             folder.write("input", folder.case.data())
         path, reports = folders[0].path.with_name(CASE_LIST), dict[CaseFolder, Report]()
+        waiting, most = deque(folders), 2 * len(folders)
         for folder in folders:
             while folder not in reports:
-                reports |= self._settle(path, [each for each in folders if each not in reports])
+                listed = [waiting.popleft() for _ in range(min(most, len(waiting)))]
+                reports |= (settled := self._settle(path, listed))
+                waiting.extendleft(each for each in reversed(listed) if each not in settled)
+                # A list takes time to make, so a program that keeps stopping early gets shorter ones.
+                most = max(most // 2, 4 * len(settled), _SHORTEST_LIST)
             yield reports[folder]
 
     def _settle(self, path: Path, folders: Sequence[CaseFolder]) -> dict[CaseFolder, Report]:
@@ -51,14 +58,13 @@ class ListJob(Job):
         else:
             blamed, launch = self._where_it_stopped(folders, unfinished, launch)
         # What a launch printed last is only about the cases that it is blamed on.
-        judged = [each for each in folders if each in blamed or each not in unfinished]
+        launches, to_run_again = dict.fromkeys(blamed, launch), set(unfinished).difference(blamed)
         reports = {
-            each: self._report(each, each.case.data(), launch if each in blamed else Launch())
-            for each in judged
+            each: self._report(each, each.case.data(), launches.get(each, Launch()))
+            for each in folders
+            if each not in to_run_again
         }
-        if launch.trouble and all(
-            reports.values()
-        ):  # some case must fail, and the program ended after this one
+        if launch.trouble and all(reports.values()):  # some case must fail, and it ended after this one
             report = self._report(folders[-1], [], launch)
             reports[folders[-1]] = report.with_lines(
                 f"this was after it had finished all {len(folders)} cases of its list"

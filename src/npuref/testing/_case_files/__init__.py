@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import zip_longest
 from pathlib import Path
 
-from ..._base.dtypes import DType
+from ..._base.dtypes import Array, DType
 from ..._base.errors import FileError, OpError, Rule
 from ..._base.tensors import Spec
+from ..._files.tensor_files import TensorFile, read_exactly
 from ..._ops.op import Op
 from ..._ops.signature import Attrs
 from .._case import Case
-from .._fitting import is_within_limits
+from .._fitting import is_within_limits, with_allowed_layouts
+from .._stream import Stream
 from . import atk_json, ranges, ttk_csv
 from .rows import (
     MAX_CASES,
@@ -23,6 +27,8 @@ from .rows import (
     Entry,
     Row,
     as_dtype,
+    file_stem,
+    folder_name,
     name_problem,
     require_size,
 )
@@ -38,8 +44,8 @@ _BLAME = {
 
 def read_cases(
     path: Path, base: Case, filter_dtypes: bool, wanted: Callable[[str], bool]
-) -> tuple[list[Case], str]:
-    """One case for each enabled row of the op, and a line that counts the rows that were not taken as is.
+) -> tuple[list[Case], int, str]:
+    """A case for each enabled row of the op, how many were not `wanted`, and a line that counts the rows.
 
     A row that the dtypes leave out, or whose case name is not `wanted`, is not even checked.
     """
@@ -54,24 +60,28 @@ def read_cases(
     reader = atk_json if path.suffix.lower() == ".json" else ttk_csv
     skipped: Counter[str] = Counter()
     cases: dict[str, Case] = {}
-    strided = 0
+    taken: Counter[str] = Counter()
     for entry in _choose(path, reader.read_entries(path, data, op, skipped), op, dtypes, wanted, skipped):
         name, row = entry.name, entry.read()
         if problem := name_problem(name):
             raise row.error("name", problem)
         if name.lower() in cases:  # some file systems ignore letter case
             raise row.error("name", f"the case name {name!r} is used twice")
-        cases[name.lower()] = _case(row, replace(base, name=name))
-        strided += row.strided
+        stated = _case(row, replace(base, name=name))
+        files = _input_files(path, row, stated)
+        case = cases[name.lower()] = with_allowed_layouts(_with_files(row, stated, files))
+        taken["strided, made dense"] += case.layouts != stated.layouts
+        taken["with inputs from files"] += any(files)
+        taken["with goldens of their own, which are not used"] += row.names_goldens
     skipped["outside the limits"] = len(cases)
     cases = {name: case for name, case in cases.items() if is_within_limits(case)}
     skipped["outside the limits"] -= len(cases)
     counts = [f"{len(cases)} rows of {op.name}"]
     counts += [f"skipped {count} {reason}" for reason, count in skipped.items() if count]
-    counts += [f"{strided} strided, made dense"] if strided else []
+    counts += [f"{count} {words}" for words, count in taken.items() if count]
     if not cases:
         raise FileError(path, "; ".join(counts))
-    return list(cases.values()), f"{path}: {'; '.join(counts)}"
+    return list(cases.values()), skipped["with other names"], f"{path}: {'; '.join(counts)}"
 
 
 def _choose(
@@ -92,10 +102,10 @@ def _choose(
     chosen: list[Entry] = []
     for number, entry in enumerate(entries, 1):
         name = entry.name or f"{op.name}-row{number}"
-        if not wanted(name):
-            skipped["with other names"] += 1
-        elif dtypes and entry.dtype and has_other_dtype(entry.dtype):
+        if dtypes and entry.dtype and has_other_dtype(entry.dtype):
             skipped["of other dtypes"] += 1
+        elif not wanted(name):
+            skipped["with other names"] += 1
         elif len(chosen) < MAX_CASES:
             chosen.append(entry._replace(name=name))
         else:
@@ -125,7 +135,37 @@ def _case(row: Row, base: Case) -> Case:
         require_size(specs[0].shape)
     out_dtype = None if declared[0].dtype == specs[0].dtype else declared[0].dtype
     build = partial(ranges.build, row.ranges)
-    return replace(base, specs=tuple(row.inputs), attributes=attrs, build=build, out_dtype=out_dtype)
+    layouts = {name: layout for name, layout in row.layouts.items() if layout != "dense"}
+    return replace(
+        base, specs=tuple(row.inputs), attributes=attrs, build=build, layouts=layouts, out_dtype=out_dtype
+    )
+
+
+def _input_files(case_file: Path, row: Row, case: Case) -> list[TensorFile | None]:
+    """Those that the row names, or else the case's own in a generated folder. None: the values are drawn."""
+    beside, files = case_file.parent, list["TensorFile | None"]()
+    for position, (spec, named) in enumerate(zip_longest(case.specs, row.input_files)):
+        if named:  # TTK starts from the current folder
+            files.append(TensorFile(Path(named if os.path.exists(named) else beside / named), spec))
+            continue
+        stored = beside / folder_name(case.id) / f"{file_stem('input', position, spec.dtype)}.bin"
+        files.append(TensorFile(stored, spec) if row.ranges[position] is None and stored.is_file() else None)
+    return files
+
+
+def _with_files(row: Row, case: Case, files: Sequence[TensorFile | None]) -> Case:
+    def build(same: Case, stream: Stream) -> list[Array]:
+        drawn = [spec.zeros() for spec in case.specs] if all(files) else case.build(same, stream)
+        return [read_exactly(file) if file else x for file, x in zip(files, drawn)]
+
+    if not any(files):
+        return case
+    try:
+        inputs = [read_exactly(file) if file else spec.zeros() for file, spec in zip(files, case.specs)]
+        case.op.check_data(case.op, inputs, case.op.with_defaults(case.attrs))
+    except (FileError, OpError) as error:
+        raise row.error("files", error) from None
+    return replace(case, build=build)
 
 
 def _refuse_empty_without_result(row: Row, op: Op, attrs: Attrs) -> None:

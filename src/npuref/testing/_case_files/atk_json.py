@@ -19,6 +19,7 @@ from .rows import (
     MAX_CELL_LENGTH,
     MAX_NESTING,
     MAX_ROWS,
+    ONLY_THESE,
     Entry,
     Row,
     as_attribute,
@@ -28,12 +29,14 @@ from .rows import (
     as_range,
     as_shape,
     brief,
+    is_for_the_harness,
     refuse_near_misses,
     spells,
 )
 
 _FIELDS = {
-    "name": "id", "op": "aclnn_name", "inputs": "inputs", "attrs": "attr inputs", "ranges": "range_values",
+    "name": "id", "op": "aclnn_name", "inputs": "inputs", "files": "id",
+    "attrs": "attr inputs", "ranges": "range_values",
     "shapes": "shape", "out_shapes": "shape", "dtypes": "dtype", "out_dtypes": "dtype",
 }  # fmt: skip
 _COLUMNS = {part: f"field {name}" for part, name in _FIELDS.items()}
@@ -70,7 +73,7 @@ def _load(path: Path, data: bytes) -> list[Any]:
     except ValueError as error:
         raise FileError(path, f"this is not valid JSON: {error}") from None
     if not isinstance(document, list):
-        raise FileError(path, "an ATK file is a JSON array of cases")
+        raise FileError(path, f"an ATK file is a JSON array of cases; {ONLY_THESE}")
     if len(document) > MAX_ROWS:
         raise FileError(path, f"it is past the limit of {MAX_ROWS:,} entries")
     return document
@@ -104,7 +107,7 @@ def _read(path: Path, number: int, label: object, case: Any, op: Op) -> Row:
     if not isinstance(case, dict):
         raise FileError(row.place, f"{brief(case)} is not an object")
     if not case.get("aclnn_name") or not isinstance(case["aclnn_name"], str):
-        raise row.error("op", "it is missing, or is not text")
+        raise row.error("op", f"it is missing, or is not text; {ONLY_THESE}")
     with row.reading("name"):
         refuse_near_misses(case, {"id"} - case.keys())
 
@@ -143,6 +146,7 @@ def _read_tensors(row: Row, items: list[dict[str, Any]], input_count: int) -> No
 
 
 def _read_attributes(row: Row, items: list[dict[str, Any]], op: Op) -> None:
+    items = [item for item in items if not is_for_the_harness(op, item.get("name"))]
     # An attribute without a name is known by its place.
     for item, in_order in zip(items, chain(op.signature.attributes, repeat(None))):
         with row.reading("attrs"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -12,9 +13,9 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..._base import dtypes
-from ..._base.dtypes import DType, Shape
+from ..._base.dtypes import DType, Shape, name_of
 from ..._base.errors import FileError
-from ..._base.tensors import Spec
+from ..._base.tensors import MOST_ELEMENTS, Spec, is_too_large
 from ..._ops import is_spelled
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
@@ -28,11 +29,15 @@ MAX_ROWS = 1_000_000
 MAX_CASES = 10_000
 MAX_CELL_LENGTH = 4096
 MAX_NESTING = 16
-MAX_ELEMENTS = 1 << 32
 
+ONLY_THESE = "npuref reads only TTK's case CSV and ATK's case JSON"
 OTHER_DTYPE_HINT = (
     "To leave rows out by the dtype of their first input, name the dtypes that you want with --dtype"
 )
+#: Attributes that tell the vendor's test tools how to lay a tensor out, and that no op is given.
+_FOR_THE_HARNESS = ("format", "iscontiguous")
+# A letter or digit, and then those, a few signs, and any character beyond ASCII.
+_NAME = re.compile(r"[^\W_][\w.() \x80-\U0010ffff-]{0,119}(?<![._ ])")
 
 
 class Entry(NamedTuple):
@@ -59,7 +64,11 @@ class Row:
     attrs: dict[str, Any] = field(default_factory=dict)
     #: One for each input. None where the file states no range.
     ranges: list[Values] = field(default_factory=list)
-    strided: bool = False
+    #: By the tensor's name. Those left out are dense.
+    layouts: dict[str, str] = field(default_factory=dict)
+    #: For each input, as far as they are given: the file that holds its values, or None.
+    input_files: list[str | None] = field(default_factory=list)
+    names_goldens: bool = False
 
     def declare_outputs(self, specs: Sequence[Spec]) -> None:
         self.out_shapes, self.out_dtypes = [spec.shape for spec in specs], [spec.dtype for spec in specs]
@@ -83,12 +92,24 @@ class Row:
 
 def name_problem(name: str) -> str | None:
     """Why a case cannot have this name. It is a folder's name, and a cell that no spreadsheet may run."""
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,118}[A-Za-z0-9-])?", name):
+    if not (_NAME.fullmatch(name) and name.replace("\N{IDEOGRAPHIC SPACE}", " ").isprintable()):
         return (
-            f"the case name {name[:130]!r} must be 1 to 120 letters, digits and _.- "
+            f"the case name {name[:130]!r} must be 1 to 120 letters, digits, spaces and _.-() "
             "that start with a letter or digit, and do not end with . or _"
         )
     return f"the case name {name!r} is taken by a file" if name.lower() in FOLDER_FILES else None
+
+
+def folder_name(case_name: str) -> str:
+    """The name under which TTK looks for a case's files. It is the case's own, if that is short and plain."""
+    plain = re.sub(r"[^\w.-]+", "_", case_name, flags=re.ASCII).strip("._") or "case"
+    if plain == case_name and len(plain) <= 120:
+        return plain
+    return f"{plain[:96]}-{hashlib.sha256(case_name.encode()).hexdigest()[:12]}"
+
+
+def file_stem(role: str, position: int, dtype: DType) -> str:
+    return f"{role}_{position}_{name_of(dtype)}"
 
 
 def brief(value: object) -> str:
@@ -159,9 +180,9 @@ def as_shape(value: Any) -> Shape:
 
 
 def require_size(shape: Shape) -> Shape:
-    if len(shape) > 64 or math.prod(filter(None, shape)) > MAX_ELEMENTS:
+    if len(shape) > 64 or is_too_large(shape):
         raise ValueError(
-            f"the shape {brief(shape)} is past the limit of {MAX_ELEMENTS:,} elements, or of rank"
+            f"the shape {brief(shape)} is past the limit of {MOST_ELEMENTS:,} elements, or of rank"
         )
     return shape
 
@@ -191,6 +212,10 @@ def as_range(value: Any) -> Range | None:
         end = low if low == low else high
         return Range(end, end, (math.nan, *extras))
     return Range(None if first is None else low, None if second is None else high, extras)
+
+
+def is_for_the_harness(op: Op, spelling: Any) -> bool:
+    return plain_name(str(spelling)) in _FOR_THE_HARNESS and not op.signature.attribute_named(str(spelling))
 
 
 def as_attribute(op: Op, spelling: Any, value: Any) -> dict[str, Any]:

@@ -1,15 +1,14 @@
-"""TTK's case CSV, at the kernel level and at the aclnn level."""
+"""TTK's case CSV, at the kernel level, the aclnn level and the end-to-end level."""
 
 from __future__ import annotations
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,12 @@ from ..._base.tensors import Spec
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
 from .._case import Case
+from .._layouts import ANY_LAYOUT, geometry, stated_layout
 from .literals import parse_literal
 from .ranges import Values
 from .rows import (
     MAX_ROWS,
+    ONLY_THESE,
     Entry,
     Row,
     as_attribute,
@@ -33,6 +34,7 @@ from .rows import (
     as_shape,
     as_whole,
     brief,
+    is_for_the_harness,
     refuse_near_misses,
     spells,
 )
@@ -52,6 +54,12 @@ _ACLNN = {
     "out_shapes": "tensor_view_shapes", "out_dtypes": "tensor_dtypes", "outputs": "output_tensor_indexes",
     "strides": "tensor_view_strides", "offsets": "tensor_view_offsets",
 }  # fmt: skip
+#: Columns that few files have, so that no other name is taken for a misspelling of one.
+_RARE = {
+    "remark": ("remark",),
+    "files": ("manual_input_binaries", "manual_tensor_binaries"),
+    "goldens": ("manual_golden_binaries",),
+}
 #: Columns of TTK that do not affect a golden, although their names are close to one that does.
 _LOOKALIKES = (
     "input_shapes", "input_dtypes", "input_ori_shapes", "input_ori_dtypes", "output_ori_shapes",
@@ -77,13 +85,15 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
     # Only ASCII cells are read, so a remark in another encoding does no harm.
     records, header, level = _find_header(path, data.decode("utf-8-sig", "replace"))
     positions = _find_columns(path, header, level)
-    columns = {part: f"column {name}" for part, name in level.items()}
+    columns = {"files": "its input files"} | {part: f"column {name}" for part, name in level.items()}
     is_ours = spells(op)
 
     def cell(record: list[str], part: str) -> str:
         at = positions.get(part)
         text = record[at] if at is not None and at < len(record) else ""
-        return (text if text.isascii() else text.translate(_TO_ASCII)).strip()
+        plain = text if text.isascii() else text.translate(_TO_ASCII)
+        is_chinese_text = part in ("name", "files") and not plain.isascii()
+        return (text if is_chinese_text else plain).strip()
 
     def is_overfull(record: list[str]) -> bool:
         return bool("".join(record[len(header) :]).strip())
@@ -92,7 +102,7 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
         row = Row(f"{path}: line {line}", columns)
         cells = {part: cell(record, part) for part in positions}
         for part, text in cells.items():
-            if "\N{REPLACEMENT CHARACTER}" in text:
+            if "\N{REPLACEMENT CHARACTER}" in text and part != "remark":
                 raise row.error(part, f"the encoding of this cell is not UTF-8; {_SAVE_AS_UTF8}")
         if not cells["op"]:
             raise row.error("op", "the cell is empty")
@@ -108,13 +118,27 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
         spelling = cell(record, "op")
         if not spelling and not cell(record, "shapes"):
             skipped["without a call"] += bool("".join(record).strip())
-        elif spelling and not is_ours(spelling):
+        elif spelling and not (is_ours(spelling) or _is_in_torch(op, spelling, cell(record, "attrs"))):
             skipped["of other ops"] += 1
         elif _is_off(cell(record, "enabled")) and not is_overfull(record):
             skipped["disabled"] += 1
         else:
             dtype = _FIRST_WORD.search(cell(record, "dtypes"))
             yield Entry(cell(record, "name"), dtype[0] if dtype else "", partial(read, line, record))
+
+
+def _is_in_torch(op: Op, spelling: str, attributes: str) -> bool:
+    """An end-to-end row names a function, as in torch.floor. torch.median is ours only if it has a dim."""
+    if not _is_end_to_end(spelling):
+        return False
+    name = spelling.rpartition(".")[2].lower()
+    return name == op.name.lower() or (
+        f"{name}_dim" == op.name and bool(re.search(r"(?i)\bdim\b", attributes))
+    )
+
+
+def _is_end_to_end(spelling: str) -> bool:
+    return spelling.lower().startswith(("torch.", "torch_npu."))
 
 
 def _is_off(cell: str) -> bool:
@@ -153,10 +177,12 @@ def _find_header(path: Path, text: str) -> tuple[Records, list[str], dict[str, s
                 if plain_name(level["op"]) in names:
                     records = _records(path, chain([line], lines), number, separator)
                     return records, next(records)[1], level
+    if text.startswith("PK\x03\x04"):
+        raise FileError(path, f"this is a workbook or another zip file; {_SAVE_AS_UTF8}")
+    if "\0" in text and _OP_COLUMN.search(text.replace("\0", "")):
+        raise FileError(path, f"its encoding is UTF-16 or UTF-32; {_SAVE_AS_UTF8}")
     raise FileError(
-        path,
-        "no header with an op_name or api_name column in its first 100 lines. "
-        f"If there is one, the encoding is the cause (UTF-16, for example); {_SAVE_AS_UTF8}",
+        path, f"no header with an op_name or api_name column in its first 100 lines; {ONLY_THESE}"
     )
 
 
@@ -170,7 +196,10 @@ def _find_columns(path: Path, header: list[str], level: dict[str, str]) -> dict[
             raise FileError(path, f"the header has {count} columns named {name}, but needs one")
         if count:
             positions[part] = names.index(plain_name(name))
-    known = {"", *map(plain_name, (*level.values(), *_LOOKALIKES))}
+    for part, spellings in _RARE.items():
+        for name in set(map(plain_name, spellings)).intersection(names):
+            positions[part] = names.index(name)
+    known = {"", *map(plain_name, chain(level.values(), _LOOKALIKES, *_RARE.values()))}
     unknown = [spelling.strip() for spelling, name in zip(header, names) if name not in known]
     try:
         refuse_near_misses(unknown, [name for part, name in level.items() if part not in positions])
@@ -211,18 +240,26 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
 
     count = len(op.signature.inputs)
     total = len(op.signature.tensors) if aclnn else count
+    if _is_end_to_end(cells["op"]):  # it lists the outputs only if it passes them as `out`
+        with row.reading("shapes"):
+            total = count if len(items("shapes", nested=True)) == count else total
     tensors = list(map(Spec, dtypes("dtypes", total), shapes("shapes", total)))
     row.inputs = tensors[:count]
     if aclnn:
         row.declare_outputs(tensors[count:])
         with row.reading("outputs"):
             said = [as_whole(index) for index in items("outputs")]
-            if said and sorted(i + total * (i < 0) for i in said) != _output_indexes(op):
+            if (
+                said
+                and total == len(op.signature.tensors)
+                and sorted(i + total * (i < 0) for i in said) != _output_indexes(op)
+            ):
                 raise ValueError(f"the outputs of {op.api} are the tensors {_output_indexes(op)}, not {said}")
-        with row.reading("strides"):
-            row.strided = any(map(_is_strided, tensors, items("strides", nested=True)))
         with row.reading("offsets"):
-            row.strided |= any(items("offsets"))
+            offsets = chain([as_whole(offset or 0) for offset in items("offsets")], repeat(0))
+        with row.reading("strides"):
+            strides = chain(items("strides", nested=True), repeat(None))
+            row.layouts = dict(zip(op.signature.tensors, map(_layout, tensors, strides, offsets)))
     else:
         if cells.get("out_shapes", "").strip("'\"").upper() == "ELEWISE":
             row.out_shapes = [row.inputs[0].shape] * len(op.signature.outputs)
@@ -235,7 +272,12 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
             if not isinstance(attributes, dict):
                 raise ValueError(f"{brief(attributes)} is not a dict such as {{'dim': -1}}")
             for key, value in attributes.items():
-                row.add_attribute(as_attribute(op, key, value))
+                if not is_for_the_harness(op, key):
+                    row.add_attribute(as_attribute(op, key, value))
+    row.layouts |= _spelled_layouts(op, f"{cells.get('name', '')} {cells.get('remark', '')}")
+    with row.reading("files"):
+        row.input_files = _paths(cells.get("files", ""))[:count]
+    row.names_goldens = cells.get("goldens", "") not in _NOTHING
     with row.reading("ranges"):
         ranges: list[Values] = [as_range(item) for item in items("ranges", nested=True)]
         row.ranges = [*(ranges * count if len(ranges) == 1 else ranges), *[None] * count][:count]
@@ -248,11 +290,25 @@ def _counted(items: Sequence[Any], count: int, what: str) -> Sequence[Any]:
     return items
 
 
-def _is_strided(spec: Spec, strides: Any) -> bool:
-    return any(
-        length > 1 and as_whole(stride) != math.prod(spec.shape[axis + 1 :])
-        for axis, (length, stride) in enumerate(zip(spec.shape, as_list(strides or (), "a tuple of strides")))
-    )
+def _layout(spec: Spec, strides: Any, offset: int) -> str:
+    dense = geometry("dense", spec.shape)[0]
+    stated = tuple(map(as_whole, as_list(strides or dense, "a tuple of strides")))
+    is_dense = all(length < 2 or ours == theirs for length, ours, theirs in zip(spec.shape, dense, stated))
+    return "dense" if is_dense and not offset else stated_layout(stated, offset)
+
+
+def _spelled_layouts(op: Op, text: str) -> dict[str, str]:
+    """Words such as x.transposed, as an id or the remark of a kept case has them."""
+    return dict(re.findall(rf"(?<![^- ])({'|'.join(op.signature.tensors)})\.({ANY_LAYOUT})(?![^- ])", text))
+
+
+def _paths(cell: str) -> list[str | None]:
+    if cell in _NOTHING:
+        return []
+    paths = list(_entries(cell, nested=False)) if cell[0] in "(['\"" else [cell]
+    if not all(path is None or isinstance(path, str) for path in paths):
+        raise ValueError(f"{brief(cell)} is not a path for each input, as in ('x.bin',)")
+    return paths
 
 
 def _output_indexes(op: Op) -> list[int]:
@@ -270,7 +326,7 @@ def as_text(cases: Sequence[Case]) -> str:
         shapes, names = zip(*((spec.shape, name_of(spec.dtype)) for spec in specs))
         return {f"{prefix}shapes": shapes, f"{prefix}dtypes": names}
 
-    table = []
+    table, has_layouts = [], any(case.layouts for case in cases)
     for case in cases:
         inputs, outputs = case.specs, case.output_specs
         if has_kernel:
@@ -282,6 +338,9 @@ def as_text(cases: Sequence[Case]) -> str:
             tensors = described(inputs if signature.in_place else inputs + outputs)
             parts = {"op": op.api, **tensors, "attrs": attrs, "outputs": tuple(_output_indexes(op))}
         table.append({level[part]: str(value) for part, value in {"name": case.id, **parts}.items()})
+        # With strides in its own columns, TTK would want each whole storage as the input file.
+        if has_layouts:
+            table[-1]["remark"] = " ".join(f"{name}.{layout}" for name, layout in case.layouts.items())
     text = io.StringIO()
     writer = csv.DictWriter(text, list(table[0]), lineterminator="\n")
     writer.writeheader()

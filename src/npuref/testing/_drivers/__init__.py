@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -16,8 +16,10 @@ from .._case import Case
 from .._report import Report
 from .aclnn import AclnnCaller
 from .driver import DEFAULT_TIMEOUT, Driver, Kernel, Settings
+from .entering import require_entered, with_or_without_out
 from .function import FunctionCaller
 from .in_memory import Caller, MemoryDriver, Request
+from .process import require_posix
 from .torch import TorchCaller
 
 
@@ -35,7 +37,8 @@ class CalledKernel(Kernel):
         make, request = self.makers[job % len(self.makers)], Request(op.api, op.signature, settings.pass_out)
         if not self.in_worker:
             return MemoryDriver(make(request), settings)
-        from .worker import WorkerDriver  # POSIX only
+        require_posix("a kernel in a worker")
+        from .worker import WorkerDriver
 
         return WorkerDriver(make, request, settings)
 
@@ -51,19 +54,34 @@ class CalledKernel(Kernel):
 
 def torch_kernel(function: Callable[..., Any] | str, device: Any = "cpu") -> Kernel:
     """A torch function, or its name as `"module:name"` or `"file.py:name"`, on a device such as `"npu:0"`."""
-    devices, by_name = [str(each) for each in one_or_many(device)], isinstance(function, str)
+    devices, by_name = list(map(str, _devices("torch_kernel", device))), isinstance(function, str)
     source = f"npuref.testing.torch_kernel({function!r}, device={devices[0]!r})" if by_name else "kernel"
     return CalledKernel([partial(TorchCaller, function, each) for each in devices], by_name, source)
 
 
-def aclnn_kernel(library: str | os.PathLike[str] | None = None, device: Any = 0) -> Kernel:
-    """The op in this aclnn library, or else the one that torch_npu would use, on this device."""
+def aclnn_kernel(
+    library: str | os.PathLike[str] | None = None, device: Any = 0, api: str | None = None
+) -> Kernel:
+    """The op in this aclnn library, or else the one that torch_npu would use, on this device.
+
+    `api` is the name that the op has there, as in `"aclnnFloorCustom"`, if that is not the built-in op's.
+    """
+    if api is not None and not (isinstance(api, str) and api.isidentifier()):
+        raise OpError("aclnn_kernel", Rule.ARGUMENT, f"api={api!r} is not a name such as aclnnFloorCustom")
+    api = api and api.removesuffix("GetWorkspaceSize")
     if library == "":  # as from a variable that is not set; the search would test another file
         raise OpError("aclnn_kernel", Rule.ARGUMENT, "the library's path is empty")
     path = None if library is None else os.path.abspath(library)
-    devices = [require_count("aclnn_kernel", "device", each, 0) for each in one_or_many(device)]
-    source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]})"
-    return CalledKernel([partial(AclnnCaller, path, each) for each in devices], True, source)
+    devices = [require_count("aclnn_kernel", "device", each, 0) for each in _devices("aclnn_kernel", device)]
+    source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]}{f', api={api!r}' if api else ''})"
+    return CalledKernel([partial(AclnnCaller, path, api, each) for each in devices], True, source)
+
+
+def _devices(function: str, given: Any) -> list[Any]:
+    devices = one_or_many(given)
+    if not devices or not all(str(each).strip() for each in devices):
+        raise OpError(function, Rule.ARGUMENT, f"device={given!r} is empty")
+    return devices
 
 
 def as_kernel(op: Op, kernel: Any) -> Kernel:
@@ -88,8 +106,14 @@ def make_settings(op: Op, pass_out: bool | None = None, timeout: Any = None, **j
 
 
 def run_one(case: Case, kernel: Any, **options: Any) -> Report:
-    settings = make_settings(case.op, **options)
-    if isinstance(kernel, CalledKernel):
-        return next(kernel.kept_running(case.op, settings).run([case]))
-    with closing(as_kernel(case.op, kernel).start(case.op, settings)) as driver:
-        return next(driver.run([case]))
+    def run(settings: Settings) -> Report:
+        with ExitStack() as stack:
+            if isinstance(kernel, CalledKernel):
+                driver = kernel.kept_running(case.op, settings)
+            else:
+                driver = stack.enter_context(closing(as_kernel(case.op, kernel).start(case.op, settings)))
+            report = next(driver.run([case]))
+        require_entered(case.op, driver.abilities, [report])
+        return report
+
+    return with_or_without_out(case.op, make_settings(case.op, **options), run)

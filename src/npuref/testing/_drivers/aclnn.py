@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..._base.errors import SetupError
 from ..._base.tensors import Spec
 from ..._ops.signature import Attrs, Role
 from .._memory import GUARD_BYTES, Placed, place
-from . import cann_libraries
+from . import cann_libraries, cann_packages
 from .driver import Abilities
 from .in_memory import Caller, KernelFailed, Request
 
@@ -25,7 +26,13 @@ _JUNK = 0xCB
 _FAULTS = {
     507014: "AI Core time-out", 507015: "AI Core fault", 507017: "AI CPU time-out", 507018: "AI CPU fault",
     507034: "vector core time-out", 507035: "vector core fault", 207001: "out of memory",
+    561002: "its tiling function refused the call",
 }  # fmt: skip
+_BROKEN_INSTALL = {
+    561107: "ASCEND_OPP_PATH is not set, or is wrong",
+    561108: "a list of kernels cannot be read",
+    561112: "a package of kernels is missing",
+}
 
 _LENGTHS = POINTER(c_int64)
 #: Each function's result, and then its arguments.
@@ -62,10 +69,13 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 
 
 class AclnnCaller(Caller):
-    def __init__(self, library: str | None, device: int, request: Request) -> None:
-        self._signature, self._api = request.signature, request.api
+    def __init__(self, library: str | None, api: str | None, device: int, request: Request) -> None:
+        self._signature, self._api = request.signature, api or request.api
+        if library:  # as early as possible, since CANN reads its variables only once
+            cann_packages.put_first(cann_packages.package_of(Path(library)))
         self._acl = _bind(cann_libraries.open_runtime())
-        self._first, self._second, file = cann_libraries.find_op(request.api, library)
+        self._first, self._second, file, package, notes = cann_libraries.find_op(self._api, library)
+        cann_packages.put_first(package)
         arguments = [
             c_void_p if each.role is not Role.ATTRIBUTE else c_bool if each.is_flag else c_int64
             for each in request.signature.header
@@ -75,10 +85,12 @@ class AclnnCaller(Caller):
         self._stream = c_void_p()
         with ExitStack() as undo:
             self._open_device(device, undo)
+            chip = (self._acl["aclrtGetSocName"]() or b"").decode(errors="replace") or None
+            if package and chip:
+                cann_packages.require_kernels_for(package, chip)
             self._undo = undo.pop_all()
-        chip = (self._acl["aclrtGetSocName"]() or b"").decode(errors="replace") or None
-        description = f"{request.api} in {file}, on device {device} ({chip or 'an unknown chip'})"
-        self.abilities = Abilities(description, has_phase_one=True, chip=chip)
+        description = f"{self._api} in {file}, on device {device} ({chip or 'an unknown chip'})"
+        self.abilities = Abilities(description, has_phase_one=True, chip=chip, notes=tuple(notes))
 
     def _open_device(self, device: int, undo: ExitStack) -> None:
         status = self._acl["aclInit"](None)
@@ -128,6 +140,7 @@ class AclnnCaller(Caller):
     def _plan(self, tensors: Sequence[Any], attrs: Attrs) -> tuple[int, int, c_void_p]:
         size, executor = c_uint64(), c_void_p()
         status = self._first(*self._signature.in_header_order(tensors, attrs), byref(size), byref(executor))
+        self._require_a_whole_install(f"{self._api}GetWorkspaceSize", status)
         return status, size.value, executor
 
     def _launch(self, size: int, executor: c_void_p, undo: ExitStack) -> None:
@@ -182,8 +195,16 @@ class AclnnCaller(Caller):
                 f"{_with_status(name, status)}; check the device with npu-smi info. {self._message()}"
             )
 
+    def _require_a_whole_install(self, name: str, status: int) -> None:
+        if status in _BROKEN_INSTALL:
+            raise SetupError(
+                f"{name} gave status {status}, so CANN's install is broken: {_BROKEN_INSTALL[status]}. "
+                f"{self._message()}"
+            )
+
     def _kernels(self, name: str, status: int, is_fatal: bool = True) -> None:
         """For a call whose failure is the kernel's. A wild kernel may have damaged any device memory."""
+        self._require_a_whole_install(name, status)
         if status:
             cause, lines = _with_status(name, status), self._message().splitlines()[:12]
             raise KernelFailed(cause, "\n  ".join([cause, *lines]), is_fatal)

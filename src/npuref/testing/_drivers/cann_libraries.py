@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._base.errors import SetupError
+from . import cann_packages
 
-_CUSTOM = "op_api/lib/libcust_opapi.so"
 _OLDER = ("ops_infer", "ops_train", "math", "sparse", "fft", "rand")
 _SET_ENV = "source set_env.sh in CANN's install folder, in this shell, and run this again"
+
+
+class FoundOp(NamedTuple):
+    phase_one: Any
+    phase_two: Any
+    file: Path
+    #: The custom package that has the library, if it lies in one.
+    package: Path | None
+    notes: list[str]
 
 
 def open_runtime() -> tuple[ctypes.CDLL, ctypes.CDLL]:
@@ -22,19 +30,20 @@ def open_runtime() -> tuple[ctypes.CDLL, ctypes.CDLL]:
     def first_of(*names: str) -> ctypes.CDLL:
         for name in names:
             if (folder / name).exists():
-                return _open(folder / name, os.RTLD_GLOBAL)
+                return _open(folder / name, is_global=True)
         raise SetupError(f"CANN was not found: {folder} has no {' or '.join(names)}; {_SET_ENV}")
 
     return first_of("libacl_rt.so", "libascendcl.so"), first_of("libnnopbase.so")
 
 
-def find_op(api: str, named: str | None) -> tuple[Any, Any, Path]:
-    """Both phases, and the file that has them: the one that is named, or the first in torch_npu's order."""
+def find_op(api: str, named: str | None) -> FoundOp:
+    """The op in the library that is named, or else in the first one that has it, in torch_npu's order."""
     if named is not None and not os.path.isfile(named):
         raise SetupError(f"{named}: there is no such library; give the path of its .so file")
-    paths, first = _search_order() if named is None else [Path(named)], f"{api}GetWorkspaceSize"
-    for path in paths:
-        library = _open(path)
+    first, skipped = f"{api}GetWorkspaceSize", list[str]()
+    custom = cann_packages.libraries() if named is None else []
+    for path in [*custom, *_built_in()] if named is None else [Path(named)]:
+        library = _open_or_skip(path, skipped) if path in custom else _open(path)
         phases = [getattr(library, name) for name in (first, api) if hasattr(library, name)]
         if not phases:
             continue
@@ -45,11 +54,13 @@ def find_op(api: str, named: str | None) -> tuple[Any, Any, Path]:
         (file,) = files
         if named is not None and not file.samefile(named):
             raise SetupError(f"{named} has no {api} of its own. To test the one in {file}, name that file")
-        return phases[0], phases[1], file
+        package = cann_packages.package_of(path) if file.samefile(path) else None
+        is_built_in = file.parent == _library_folder().resolve()
+        notes = skipped if package else [*skipped, *cann_packages.about_other_kernels(is_built_in)]
+        return FoundOp(phases[0], phases[1], file, package, notes)
     where = named or f"ASCEND_CUSTOM_OPP_PATH, the vendors' folders or {_library_folder()}"
-    raise SetupError(
-        f'{first} is not in {where}; name the library that has it, and check that it is extern "C"'
-    )
+    advice = 'name the library that has it, give its own name with --api, and check that it is extern "C"'
+    raise SetupError(" ".join([f"{first} is not in {where}; {advice}.", *skipped]))
 
 
 def _library_folder() -> Path:
@@ -58,25 +69,29 @@ def _library_folder() -> Path:
     return Path(os.environ["ASCEND_HOME_PATH"], "lib64")
 
 
-def _search_order() -> list[Path]:
-    packages = [Path(each) for each in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if each]
-    vendors = Path(os.environ.get("ASCEND_OPP_PATH", os.devnull), "vendors")
-    if (vendors / "config.ini").is_file():
-        text = (vendors / "config.ini").read_text(errors="replace")
-        for names in re.findall(r"^load_priority=(.*)", text, re.MULTILINE)[:1]:
-            packages += [vendors / name.strip() for name in names.split(",") if name.strip()]
-    custom = [path for package in packages if (path := package / _CUSTOM).is_file()]
-    custom = [path for path in custom if path.stat().st_uid in (0, os.getuid())]
+def _built_in() -> list[Path]:
     folder = _library_folder()
-    built_in = [*sorted(folder.glob("libopapi_*.so")), folder / "libopapi.so"]
-    built_in += [folder / f"libaclnn_{name}.so" for name in _OLDER]
-    return custom + [path for path in built_in if path.is_file()]
+    paths = [*sorted(folder.glob("libopapi_*.so")), folder / "libopapi.so"]
+    paths += [folder / f"libaclnn_{name}.so" for name in _OLDER]
+    return [path for path in paths if path.is_file()]
 
 
-def _open(path: Path, scope: int = os.RTLD_LOCAL) -> ctypes.CDLL:
+def _open_or_skip(path: Path, skipped: list[str]) -> ctypes.CDLL | None:
+    try:
+        if path.stat().st_uid not in (0, os.getuid()):
+            raise SetupError(f"neither you nor root owns {path}")
+        return _open(path)
+    except SetupError as error:
+        skipped.append(f"A custom library was skipped, as torch_npu does: {error}.")
+        return None
+
+
+def _open(path: Path, is_global: bool = False) -> ctypes.CDLL:
     try:
         # Lazily, as torch_npu does, so that an unused function that is missing does no harm.
-        return ctypes.CDLL(str(path.absolute()), os.RTLD_LAZY | scope)
+        return ctypes.CDLL(
+            str(path.absolute()), os.RTLD_LAZY | (os.RTLD_GLOBAL if is_global else os.RTLD_LOCAL)
+        )
     except OSError as error:
         advice = f"; {_SET_ENV}" if "cannot open shared object" in str(error) else ""
         raise SetupError(f"cannot load {path}: {error}{advice}") from None

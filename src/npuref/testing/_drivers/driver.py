@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Union
 
@@ -46,10 +46,19 @@ class Abilities(NamedTuple):
     chip: str | None = None
     #: Dtypes that it gets only if the user names them.
     unusual_dtypes: tuple[str, ...] = ()
+    #: Whether one launch runs many cases.
+    runs_lists: bool = False
+    #: What the summary must say about how it was reached.
+    notes: tuple[str, ...] = ()
+
+
+OF_A_PROGRAM = Abilities("a program", casts_outputs=False, takes_memory=False)
 
 
 class Driver(ABC):
     abilities: Abilities
+    #: Called before each start of a program, and each call of any other kernel. It may raise to stop that.
+    before_launch: Callable[[], None] = staticmethod(lambda: None)
 
     @abstractmethod
     def run(self, cases: Sequence[AnyCase]) -> Generator[Report, None, None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -20,32 +21,50 @@ from .in_memory import Caller, KernelFailed, Request
 
 class FunctionCaller(Caller):
     def __init__(self, function_or_name: Any, request: Request) -> None:
-        self.function = load(function_or_name) if isinstance(function_or_name, str) else function_or_name
-        if not callable(self.function):
+        if isinstance(function_or_name, str):
+            function, file = load(function_or_name)
+            description = f"{function_or_name} in {file}" if file else function_or_name
+        else:
+            function = function_or_name
+            description = f"the function {getattr(function, '__name__', type(function).__name__)}"
+        if not callable(function):
             raise SetupError(f"{function_or_name} is not a function")
-        self.input_count = len(request.signature.inputs)
-        takes_outputs = _has_out(self.function) if request.pass_out is None else request.pass_out
-        name = getattr(self.function, "__name__", type(self.function).__name__)
+        self._signature = request.signature
+        self._function, takes_outputs = self.adapted(function, request)
         self.abilities = Abilities(
-            function_or_name if isinstance(function_or_name, str) else f"the function {name}",
-            takes_outputs=bool(takes_outputs) or request.signature.in_place,
-            reads_host_memory=True,
+            description, takes_outputs=takes_outputs or request.signature.in_place, reads_host_memory=True
         )
+
+    def adapted(self, function: Callable[..., Any], request: Request) -> tuple[Callable[..., Any], bool]:
+        """What to call as `f(*inputs, **attrs)`, and whether to add `out=`."""
+        return function, _has_out(function) if request.pass_out is None else bool(request.pass_out)
 
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
         return self.call_with([tensor.view(memory) for tensor in tensors], attrs)
 
     def call_with(self, views: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
-        inputs, outputs = views[: self.input_count], tuple(views[self.input_count :])
+        count = len(self._signature.inputs)
+        inputs, outputs = views[:count], tuple(views[count:])
         out = {"out": outputs if len(outputs) > 1 else outputs[0]} if outputs else {}
         before = [(view.dtype, view.shape) for view in views]
         try:
-            result = self.function(*inputs, **attrs, **out)
+            result = self._function(*inputs, **attrs, **out)
         except (Exception, SystemExit) as error:
-            raise KernelFailed.raised(error) from None
+            raise KernelFailed.raised(error, was_entered=not _refused_the_arguments(error)) from None
         if before != [(view.dtype, view.shape) for view in views]:
             raise KernelFailed("changed a view", "the kernel changed the dtype or shape of a tensor")
-        return list(result) if isinstance(result, (tuple, list)) else [result]
+        results = list(result) if isinstance(result, (tuple, list)) else [result]
+        if not self.abilities.takes_outputs:
+            return results
+        return _other_tensors(results, views[-len(self._signature.outputs) :])
+
+
+def _other_tensors(results: Sequence[Any], written: Sequence[Any]) -> list[Any]:
+    """What a caller would take for the outputs, unless it is those that were written. A status is none."""
+    tensors = [x for x in results if hasattr(x, "__array__") and not np.isscalar(x)][: len(written)]
+    if all(x is ours for x, ours in zip(tensors, written)):
+        return []
+    return [*tensors, *written[len(tensors) :]]
 
 
 def _has_out(function: Callable[..., Any]) -> bool:
@@ -55,3 +74,12 @@ def _has_out(function: Callable[..., Any]) -> bool:
         out = inspect.signature(function).parameters.get("out")
         return out is not None and out.kind in (out.POSITIONAL_OR_KEYWORD, out.KEYWORD_ONLY)
     return "out=None" in (function.__doc__ or "")  # as PyTorch's built-in functions have it
+
+
+def _refused_the_arguments(error: BaseException) -> bool:
+    """Whether the call got no further than decorators, which pass on whatever they are given."""
+    lacks_out = isinstance(error, KeyError) and error.args == ("out",)
+    _, *entered = (inspect.getargs(frame.f_code) for frame, _ in traceback.walk_tb(error.__traceback__))
+    return (isinstance(error, TypeError) or lacks_out) and all(
+        (each.varargs or each.varkw) and "out" not in each.args for each in entered
+    )

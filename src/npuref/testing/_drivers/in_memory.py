@@ -6,6 +6,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from mmap import PAGESIZE
 from typing import Any, NamedTuple
 
@@ -28,16 +29,25 @@ Prepared = tuple[list[Array], list[Array]]
 class KernelFailed(Exception):
     """The kernel gave no result. After a fatal failure, its process gets no other call."""
 
-    def __init__(self, cause: str, detail: str = "", is_fatal: bool = False) -> None:
-        super().__init__(cause, detail, is_fatal)
-        self.cause, self.detail, self.is_fatal = cause, detail or cause, is_fatal
+    def __init__(
+        self, cause: str, detail: str = "", is_fatal: bool = False, was_entered: bool = True
+    ) -> None:
+        super().__init__(cause, detail, is_fatal, was_entered)
+        self.cause, self.detail, self.is_fatal, self.was_entered = (
+            cause,
+            detail or cause,
+            is_fatal,
+            was_entered,
+        )
 
     @classmethod
-    def raised(cls, error: BaseException, is_fatal: bool = False) -> KernelFailed:
+    def raised(cls, error: BaseException, was_entered: bool = True) -> KernelFailed:
         frame, message = traceback.extract_tb(error.__traceback__)[-1], str(error).strip()
         words = f"the kernel raised {type(error).__name__}"
         cause = f"{words}: {message.splitlines()[0][:160]}" if message else words
-        return cls(cause, f"{words}: {message[:2000]}\n  at {frame.filename}:{frame.lineno}", is_fatal)
+        return cls(
+            cause, f"{words}: {message[:2000]}\n  at {frame.filename}:{frame.lineno}", False, was_entered
+        )
 
 
 class Request(NamedTuple):
@@ -55,7 +65,7 @@ class Caller(ABC):
 
     @abstractmethod
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
-        """Give the kernel the inputs and any outputs. Returns the results, if it was given no outputs."""
+        """Give the kernel the inputs and any outputs. Returns the results that are not those outputs."""
 
     def phase_one(self, specs: Sequence[Spec | None], attrs: Attrs) -> int:
         """The status for an invalid call."""
@@ -82,10 +92,11 @@ class MemoryDriver(Driver):
 
     def attempt(self, case: AnyCase, fenced: bool) -> Report:
         """With `fenced`, each input ends shortly before an unreadable page."""
+        self.before_launch()
         try:
             return self._call_and_judge(case, fenced)
         except KernelFailed as error:
-            return failure(case.id, error.cause, error.detail)
+            return replace(failure(case.id, error.cause, error.detail), was_entered=error.was_entered)
 
     def prepared(self, case: Case) -> Prepared:
         op, data = case.op, case.data()
@@ -105,13 +116,25 @@ class MemoryDriver(Driver):
         for tensor, x in zip(tensors, [*data, *map(poison, goldens)]):
             tensor.fill(memory, x)
 
-        results = self.caller.call(memory, tensors, case.attrs)
+        returned = self.caller.call(memory, tensors, case.attrs)
+        verdict = partial(
+            judge,
+            op,
+            case.id,
+            data,
+            attrs=attrs,
+            exact=exact,
+            index_dtype=case.limits.index_dtype,
+            goldens=goldens,
+        )
         if takes_outputs or op.signature.in_place:
-            results = [tensor.view(memory) for tensor in tensors[-len(op.signature.outputs) :]]
-        report = judge(
-            op, case.id, data, results, attrs,
-            exact=exact, index_dtype=case.limits.index_dtype, goldens=goldens, poisoned=takes_outputs,
-        )  # fmt: skip
+            written = [tensor.view(memory) for tensor in tensors[-len(op.signature.outputs) :]]
+            report = verdict(written, poisoned=takes_outputs)
+            if report.ok and returned and not (other := verdict(returned)).ok:
+                cause = "wrote the right result, but returned a wrong one"
+                report = failure(case.id, cause, f"the kernel {cause}\n{other}")
+        else:
+            report = verdict(returned)
         if trespass := _trespass(case, data, tensors, memory):
             cause, detail = trespass
             text = f"{case.id}: {detail}" + ("" if report.ok else f"\n{report}")

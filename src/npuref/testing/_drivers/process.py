@@ -10,9 +10,10 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 from ..._base.errors import SetupError
+from . import cpu_fallback
 
 _LINES_SHOWN = 8
 _LONGEST_LINE = 400
@@ -20,7 +21,7 @@ _LONGEST_LINE = 400
 _POLL_SECONDS = 0.05
 # Its input closes when we end, even by kill -9. Unlike a thread in the child, it needs nothing from a
 # child that hangs.
-_WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; }'
+_WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; echo; }'
 
 
 class Stopped(Exception):
@@ -28,13 +29,17 @@ class Stopped(Exception):
 
 
 class Process:
-    def __init__(self, command: Sequence[str], stop: threading.Event, **options: Any) -> None:
+    def __init__(
+        self, command: Sequence[str], stop: threading.Event, record: IO[bytes] | None = None, **options: Any
+    ) -> None:
+        """If we are killed, `record` stays open until the child is too, and then gets an empty line."""
         self._stop = stop
+        self._fallback: SetupError | None = None
         # A session of its own makes a group that can be ended as one, and that Ctrl-C does not reach.
         apart: dict[str, Any] = {"start_new_session": True, "bufsize": 0}
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=null, stderr=null, **apart
+            ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=record or null, stderr=null, **apart
         )
         assert self._watchdog.stdin
         try:
@@ -75,10 +80,22 @@ class Process:
         events = self._selector.select(seconds)
         for key, _ in events:
             if key.data and (chunk := os.read(key.fd, 1 << 16)):
-                self._printed[key.data] = (self._printed[key.data] + chunk)[-_LINES_SHOWN * _LONGEST_LINE :]
+                self._take_in(key.data, self._printed[key.data] + chunk)
             elif key.data:
                 self._selector.unregister(key.fileobj)
         return any(key.data is None for key, _ in events)
+
+    def _take_in(self, name: str, printed: bytes) -> None:
+        self._printed[name] = printed[-_LINES_SHOWN * _LONGEST_LINE :]
+        try:
+            cpu_fallback.refuse_in(printed.decode(errors="replace"))
+        except SetupError as error:
+            self._fallback = error
+
+    def refuse_a_cpu_fallback(self) -> None:
+        self._read(0)
+        if self._fallback:
+            raise self._fallback
 
     def last_words(self) -> list[str]:
         """The end of what it printed since this was last asked."""
@@ -101,6 +118,11 @@ class Process:
         self._selector.close()
         with self._child:
             return self._child.wait()
+
+
+def require_posix(what: str) -> None:
+    if not hasattr(os, "killpg"):
+        raise SetupError(f"{what} needs a POSIX system, such as Linux; here, pass a function to run_suite")
 
 
 def describe_exit(status: int) -> str:

@@ -116,6 +116,7 @@ class WorkerCaller(Caller):
             if not self._channel.poll():
                 raise EOFError
             answer = self._channel.recv()
+            self._process.refuse_a_cpu_fallback()
             if isinstance(answer, Exception):
                 raise answer
         except (EOFError, ConnectionError):

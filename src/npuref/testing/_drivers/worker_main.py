@@ -60,7 +60,7 @@ def _call(caller: Caller, file: int, size: int, used: int, tensors: Sequence[Pla
     memory, returned = _mapped(file, size), []
     with _fences(memory, tensors):
         results = caller.call(memory, tensors, attrs)
-    for result in () if caller.abilities.takes_outputs else results:
+    for result in results:
         try:
             x = as_array("kernel", "the result", result)
         except OpError as error:

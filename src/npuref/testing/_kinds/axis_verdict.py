@@ -18,6 +18,8 @@ from .kind import Answer, Fault, Sample, Verdict, at
 from .value_faults import Change, changes, show
 
 ONLY_POSITIONS = "the values are right, and only the indices are wrong"
+NANS_LAST = "NaN was sorted last, as the Ascend950's sort may do"
+NANS_BY_SIGN = "negative NaNs were sorted first and positive ones last, as the Ascend950's sort may do"
 
 # The rows of a sample have at most this many elements together, unless one row has more.
 _SAMPLE_ELEMENTS = 1 << 19
@@ -91,12 +93,8 @@ def _faults_of_order(sample: Sample, wrong: Array) -> Iterator[Fault]:
         # Where the change makes most values tie, any wrong answer would fit.
         is_enough = wrong.sum() >= 8 and np.mean(keys_of(rows) == keys_of(sample.expected[0])[:, None]) < 0.7
         yield Fault(name, _selects(keys_of, middle), limit=limit, can_be_named=bool(is_enough))
-    orders = {
-        "NaN was sorted last": _nans_last,
-        "negative NaNs were sorted first and positive ones last": _nans_by_sign,
-    }
-    for order, order_keys_of in orders.items() if is_float(rows.dtype) else ():
-        name = f"{order}, as the Ascend950's sort may do"
+    orders = {NANS_LAST: _nans_last, NANS_BY_SIGN: _nans_by_sign}
+    for name, order_keys_of in orders.items() if is_float(rows.dtype) else ():
         yield Fault(
             name, _selects(order_keys_of, middle, False), False, "nan", f"the output fits this: {name}"
         )

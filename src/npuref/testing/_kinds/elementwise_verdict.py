@@ -13,6 +13,9 @@ from ..._fast import blocks
 from .kind import Answer, Fault, Sample, Verdict, at
 from .value_faults import CLIPPED, OTHER_ZERO, Change, changes, flushed, matches, show
 
+_FORMULA = "x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
+LESS_THAN_ZERO = f"this is {_FORMULA}"
+
 _ROUNDINGS: dict[str, Change] = {
     "truncation: values were rounded toward zero": np.trunc,
     "values were rounded down": np.floor,
@@ -120,9 +123,8 @@ def _faults_of_signs(x: Array, answer: Answer) -> Iterator[Fault]:
     if x.dtype.kind == "i" and x.itemsize == 8:
         yield _gives("64 bits were narrowed to 32: the upper half is lost", lambda x: x.astype(np.int32) < 0)
     if is_float(x.dtype):
-        formula = "x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
         accepted = "less_than_zero" in answer.attrs
-        yield _gives(f"this is {formula}", lambda x: x < 0, hint=f"the output fits {formula}" * accepted)
+        yield _gives(LESS_THAN_ZERO, lambda x: x < 0, hint=f"the output fits {_FORMULA}" * accepted)
         yield _gives(
             "this is the raw sign bit" + ", which less_than_zero does not accept" * accepted, np.signbit
         )

@@ -12,7 +12,7 @@ from ..._base.dtypes import Array, DType, Shape
 from ..._base.tensors import Spec
 from .. import _values as values
 from .._case import Case
-from .._layouts import OVERLAPPING
+from .._layouts import shares_memory
 from .._limits import highest_index
 from .._stream import Stream
 from .kind import SPECIALS, Cases, Sizes, shape_of_rank
@@ -47,7 +47,7 @@ class IndexedCases(Cases):
 
     def index_bounds(self, case: Case) -> tuple[Array, Array]:
         axes = np.array(case.shape[: case.specs[1].shape[-1]])
-        if case.layout("indices") in OVERLAPPING:
+        if shares_memory(case.layout("indices"), case.specs[1].shape):
             axes[:] = axes.min()  # one stored coordinate may serve several axes
         return -axes * bool(case.attributes[_NEGATIVE]), axes - 1
 

@@ -1,0 +1,56 @@
+"""@FILE, which stands for the flags in that file."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .usage import UsageError
+
+_MOST_CHARACTERS = 1 << 18
+# As in a shell, # starts a comment only where a word would start, and a backslash does not go on with one.
+_COMMENT_OR_WORD = re.compile(r"""\\\n|#[^\n]*|((?:\\.|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|[^\s\\'"])+)""")
+
+
+class Word(str):
+    """A word from a file. Any other was typed on the command line."""
+
+    file: Path
+
+
+def expanded(words: Sequence[str]) -> Iterator[str]:
+    """Each @FILE before -- is replaced by its flags. A program in such a file counts if none is typed."""
+    ours, program = at_the_dashes(words)
+    for position, word in enumerate(ours):
+        names_a_new_folder = (ours[0], position) == ("gen", 2) and not Path(word[1:]).is_file()
+        if ours[0] not in ("test", "gen") or not word.startswith("@") or names_a_new_folder:
+            yield word
+            continue
+        flags, program_in_file = at_the_dashes(_words_in(Path(word[1:])))
+        yield from flags
+        if ours[0] == "test" and not program:
+            program = program_in_file
+    yield from ["--", *program] * bool(program)
+
+
+def at_the_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    cut = words.index("--") if "--" in words else len(words)
+    return list(words[:cut]), list(words[cut + 1 :])
+
+
+def _words_in(path: Path) -> list[Word]:
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(_MOST_CHARACTERS + 1)
+        if len(text) > _MOST_CHARACTERS:
+            raise UsageError(
+                f"{path}: it is past the limit of {_MOST_CHARACTERS:,} characters for a file of flags"
+            )
+        words = list(map(Word, shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))))
+    except ValueError as error:
+        raise UsageError(f"{path}: this is not a UTF-8 file of flags: {error}") from None
+    for word in words:
+        word.file = path
+    return words

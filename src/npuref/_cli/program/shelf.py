@@ -1,0 +1,131 @@
+"""A hidden folder that holds the user's files, while a program uses their paths for one launch.
+
+Its record lists those paths. The run keeps the record locked, so one that is not locked was left by a run
+that was killed. The record's time is the last moment at which that run or its program could write.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import math
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import IO
+
+from ..printing import warn
+from .turns import try_lock
+
+_PREFIX, _RECORD = ".npuref-saved-", "paths.json"
+
+
+class Shelf:
+    def __init__(self, folder: Path, had_a_file: dict[Path, bool]) -> None:
+        self.folder, self.paths = folder, had_a_file
+
+    def _places(self) -> Iterator[tuple[Path, Path]]:
+        """Each path, and where its file is saved."""
+        return ((path, self.folder / str(number)) for number, path in enumerate(self.paths))
+
+    def put_back(self, ours_until: float = math.inf) -> None:
+        """What was written at the paths until that time is removed. Anything later is the user's."""
+        for path, saved in self._places():
+            is_saved = os.path.lexists(saved)
+            if self.paths[path] and not is_saved:
+                continue  # it was never moved, or it is back already
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = path.lstat()
+                if status.st_ctime_ns <= ours_until and not stat.S_ISDIR(status.st_mode):
+                    path.unlink()
+            if is_saved:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _make_way(path)
+                _move(saved, path)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def is_abandoned(self) -> bool:
+        with suppress(FileNotFoundError), (self.folder / _RECORD).open("r+b") as record:
+            return try_lock(record)
+        return False
+
+    def put_back_if_abandoned(self) -> None:
+        with suppress(FileNotFoundError), (self.folder / _RECORD).open("r+b") as record:
+            if try_lock(record):
+                self.put_back(os.fstat(record.fileno()).st_mtime_ns)
+                warn(f"An earlier run was killed. These are as before it: {', '.join(map(str, self.paths))}")
+
+    def take(self, stack: ExitStack) -> None:
+        for path, saved in self._places():
+            if self.paths[path]:
+                _move(path, saved)
+                if not saved.is_symlink() and os.access(saved, os.R_OK):
+                    stack.callback(_write_again_if_removed, saved, stack.enter_context(saved.open("rb")))
+
+
+@contextmanager
+def shelved(paths: Sequence[Path], parent: Path) -> Iterator[IO[bytes]]:
+    """Nothing stands at `paths` meanwhile. Gives the record, whose time the caller keeps up to date."""
+    had_a_file = {path: os.path.lexists(path) for path in paths}
+    shelf = Shelf(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)), had_a_file)
+    # From the shelf, so that it still holds if the whole project is moved.
+    listed = {os.path.relpath(path, parent): had for path, had in had_a_file.items()}
+    draft = shelf.folder / "draft"
+    with ExitStack() as stack:
+        record = stack.enter_context(draft.open("wb", buffering=0))
+        stack.callback(shelf.put_back)
+        try_lock(record)
+        record.write(json.dumps(listed).encode())
+        draft.rename(shelf.folder / _RECORD)  # nobody must find it empty, or not locked
+        shelf.take(stack)
+        yield record
+
+
+def shelves_in(folders: Iterable[Path]) -> Iterator[Shelf]:
+    for folder in folders:
+        with suppress(OSError):
+            for shelf in folder.glob(f"{_PREFIX}*"):
+                with suppress(OSError):
+                    # In a folder such as /tmp, anyone could have made one.
+                    if shelf.lstat().st_uid == os.getuid() or not folder.stat().st_mode & stat.S_IWOTH:
+                        listed = json.loads((shelf / _RECORD).read_bytes())
+                        yield Shelf(
+                            shelf, {Path(os.path.normpath(folder / name)): listed[name] for name in listed}
+                        )
+
+
+def _write_again_if_removed(saved: Path, still_open: IO[bytes]) -> None:
+    """The program may have removed the shelf too, as `git clean` does."""
+    if not saved.exists():
+        status = os.fstat(still_open.fileno())
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        with saved.open("wb") as stream:
+            shutil.copyfileobj(still_open, stream)
+        saved.chmod(stat.S_IMODE(status.st_mode))
+        os.utime(saved, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _make_way(path: Path) -> None:
+    if os.path.lexists(path):
+        names = (path.with_name(f"{path.name}.newer{number}") for number in count(1))
+        path.rename(beside := next(name for name in names if not os.path.lexists(name)))
+        warn(f"{path} was written while your own file was moved away. What was written is now {beside}")
+
+
+def _move(source: Path, destination: Path) -> None:
+    """Unlike shutil.move, this never leaves half a file under either name."""
+    try:
+        source.rename(destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        part = destination.with_name(f".{destination.name}.npuref-part")
+        part.unlink(missing_ok=True)
+        shutil.copy2(source, part, follow_symlinks=False)
+        part.rename(destination)
+        source.unlink()

@@ -1,0 +1,74 @@
+"""The files of --junit and --report. None replaces a file that the run uses, and no old one outlasts it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from .._base.errors import FileError
+from .._files.report_files import has_a_reports_name, is_earlier_report, is_stream, require_replaceable
+from .._files.tensor_files import require_distinct
+from .flag_files import at_the_dashes
+
+_FLAGS = ("--junit", "--report")
+
+
+class ReportFiles:
+    """Read from the bare words, since the old reports must also go if those cannot be parsed."""
+
+    def __init__(self, expanded: Sequence[str], typed: Sequence[str]) -> None:
+        self._paths: list[Path] = []
+        self._other_words: list[str] = []
+        self._read(expanded)
+        self._read(typed)
+
+    def _read(self, words: Sequence[str]) -> None:
+        ours, program = at_the_dashes(words)
+        self._other_words += program
+        for before, word in zip(["", *ours], ours):
+            flag, _, value = word.partition("=")
+            if before in _FLAGS or (flag in _FLAGS and value):
+                self._paths.append(Path(word if before in _FLAGS else value))
+            else:
+                self._other_words.append(word)
+
+    def make_room(self, paths: Sequence[Path], case_folder: str | None) -> None:
+        """Before the run, so that its verdict is not lost to a mistyped path."""
+        files = [path for path in paths if not is_stream(path)]
+        require_distinct(files, [])
+        for path in files:
+            file = path.resolve()
+            if path.is_dir() or not os.access(file.parent, os.W_OK):
+                raise FileError(
+                    path, "cannot write this file; check that its folder exists and may be written"
+                )
+            if is_earlier_report(path):
+                file.unlink()  # now, since a run that is killed cannot do so
+                continue
+            if path.exists() and any(os.path.isfile(name) and path.samefile(name) for name in self._names()):
+                raise FileError(path, "the run reads this file, so a report must not replace it")
+            if (
+                case_folder
+                and file.is_relative_to(Path(case_folder).resolve())
+                and not has_a_reports_name(file)
+            ):
+                raise FileError(path, "a report among the cases must end in .xml or .html; give another name")
+            require_replaceable(path)
+
+    def remove_the_old(self) -> None:
+        """For a run that ends with no verdict."""
+        for path in self._paths:
+            with suppress(OSError):
+                if is_earlier_report(path):
+                    try:
+                        path.resolve().unlink()
+                    except OSError:  # its folder may not be written
+                        path.write_bytes(b"")
+
+    def _names(self) -> Iterator[str]:
+        """Whatever may be a path, also inside a script or in a word such as file.py:name."""
+        for word in self._other_words:
+            yield from (word, word[1:], word.partition("=")[2], *re.findall(r"""[^\s=:;,<>|&()'"]+""", word))

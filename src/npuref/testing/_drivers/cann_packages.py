@@ -1,0 +1,76 @@
+"""Packages of custom ops. A package's library holds only host code, and CANN looks for the kernel by itself.
+
+It takes the first kernel of that op type: from ASCEND_CUSTOM_OPP_PATH, then from the packages of
+vendors/config.ini, and then from the built-in ones.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..._base import targets
+from ..._base.errors import SetupError
+
+_VARIABLE = "ASCEND_CUSTOM_OPP_PATH"
+_LIBRARY = Path("op_api/lib/libcust_opapi.so")
+_KERNELS = Path("op_impl/ai_core/tbe/kernel")
+
+
+def registered() -> list[Path]:
+    """In the order in which CANN and torch_npu search them."""
+    packages = [Path(each) for each in os.environ.get(_VARIABLE, "").split(":") if each]
+    vendors = Path(os.environ.get("ASCEND_OPP_PATH", os.devnull), "vendors")
+    if (vendors / "config.ini").is_file():
+        text = (vendors / "config.ini").read_text(errors="replace")
+        for names in re.findall(r"^load_priority=(.*)", text, re.MULTILINE)[:1]:
+            packages += [vendors / name.strip() for name in names.split(",") if name.strip()]
+    return [package for package in packages if package.is_dir()]
+
+
+def libraries() -> list[Path]:
+    return [path for package in registered() if (path := package / _LIBRARY).is_file()]
+
+
+def package_of(library: Path) -> Path | None:
+    """The library may be a link into a package, or a package's link to a build folder."""
+    for folder in (library.absolute().parent, library.parent.resolve(), library.resolve().parent):
+        if folder.parts[-2:] == _LIBRARY.parent.parts:
+            return folder.parents[1].resolve()
+    return None
+
+
+def put_first(package: Path | None) -> None:
+    """Only a worker calls this, so the user's own process keeps its environment."""
+    if package is None:
+        return
+    if ":" in str(package):
+        raise SetupError(
+            f"{package}: CANN cannot find the kernels of a package whose path has a colon; move it"
+        )
+    others = [each for each in os.environ.get(_VARIABLE, "").split(":") if each not in ("", str(package))]
+    os.environ[_VARIABLE] = ":".join([str(package), *others])
+
+
+def require_kernels_for(package: Path, chip: str) -> None:
+    """If it was built only for other chips, CANN would run another package's kernel."""
+    built_for = {each.name: targets.spelled(each.name) for each in (package / _KERNELS).glob("ascend*")}
+    target = targets.of_chip(chip)
+    if target and built_for and not {target, None} & set(built_for.values()):
+        raise SetupError(
+            f"{package} has kernels for {', '.join(sorted(built_for))}, but none for this {chip}"
+        )
+
+
+def about_other_kernels(is_built_in: bool) -> Iterator[str]:
+    """For a library that lies in no package."""
+    first = ", ".join(map(str, registered()))
+    if not is_built_in:
+        yield (
+            f"This library is no PACKAGE/{_LIBRARY}. Unless it holds the kernel itself, "
+            f"CANN took that from {f'{first} or ' if first else ''}the built-in ops."
+        )
+    elif first:
+        yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
