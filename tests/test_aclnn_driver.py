@@ -214,17 +214,24 @@ def test_naming_a_packages_library_runs_its_kernel(npuref_cli, home, monkeypatch
     assert [npuref_cli("test", "floor", *ONE, "--aclnn", library)[0] for library in libraries] == [0, 1, 1]
 
 
-def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home, monkeypatch):
-    monkeypatch.setenv("STAND_IN_SOC", "Ascend950PR_9599")
-    status, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", package(home, "wrong") / LIBRARY)
-    assert status == 2 and "has kernels for ascend910b, but none for this Ascend950PR_9599" in err
-
-
-def test_a_library_in_no_package_is_not_said_to_hold_the_kernel(npuref_cli, home):
-    shutil.copy(package(home, "wrong") / LIBRARY, "mine.so")
-    assert (
-        "CANN took that from the built-in ops" in npuref_cli("test", "floor", *ONE, "--aclnn", "mine.so")[1]
+@pytest.mark.parametrize(
+    ("chip", "status"), [("Ascend950PR_9599", 2), ("Ascend350_1", 2), ("Ascend910B9", 1)]
+)
+def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home, monkeypatch, chip, status):
+    shutil.copytree(package(home, "wrong"), "mine")
+    Path("mine/op_impl/ai_core/tbe/kernel/ascend950").mkdir()  # as a failed build leaves it
+    monkeypatch.setenv("STAND_IN_SOC", chip)
+    found, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", Path("mine", LIBRARY))
+    assert found == status and (f"has kernels for ascend910b, but none for this {chip}" in err) == (
+        status == 2
     )
+
+
+@pytest.mark.parametrize("path", ["mine.so", f"mine/{LIBRARY}"])
+def test_a_library_with_no_kernels_beside_it_is_not_said_to_hold_one(npuref_cli, home, path):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(package(home, "wrong") / LIBRARY, path)
+    assert "CANN took that from the built-in ops" in npuref_cli("test", "floor", *ONE, "--aclnn", path)[1]
 
 
 def test_a_custom_library_that_cannot_load_is_skipped_and_named(npuref_cli, home, monkeypatch):
@@ -260,3 +267,9 @@ def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
 def test_only_a_shape_may_be_refused_by_the_tiling_function():
     accepted = {case.rule for case in testing.invalid_cases("floor") if case.judge(561002).ok}
     assert accepted == {"out-shape", "rank-range"}
+
+
+def test_a_kept_folder_has_the_chips_target(npuref_cli, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "truncates")
+    assert npuref_cli("test", "floor", *ONE, "--aclnn", "--keep", "kept")[0] == 1
+    assert json.loads(npuref_cli("verify", "kept", "--json")[1])["target"] == "Ascend910B"

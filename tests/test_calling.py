@@ -81,6 +81,8 @@ def test_a_type_error_of_its_own_is_the_kernels_fault(kernel):
         (lambda x, out: out, True),
         (lambda x, out: out.copy(), True),
         (lambda x, out: (0, out), True),
+        (lambda x, out: out.reshape(-1), True),
+        (lambda x, out: out[None], False),
         (lambda x, out: x, False),
         (lambda x, out: np.zeros_like(out), False),
         (lambda x, out: out[1:], False),
@@ -96,7 +98,7 @@ def test_what_a_kernel_returns_beside_its_out_is_judged_too(returned, is_right):
         return returned(before, npuref.floor_(x))
 
     for op, function in (("floor", kernel), ("floor_", in_place)):
-        report = testing.cases(op, only=f"{op}-float32-mixed-99")[0].run(function)
+        report = testing.cases(op, only=f"{op}-float32-mixed-9x11")[0].run(function)
         assert report.ok == is_right and ("returned a wrong one" in report.cause) != is_right
 
 

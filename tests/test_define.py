@@ -248,3 +248,9 @@ def test_flags_that_start_with_one_word_have_ids_of_their_own():
     for failure in testing.run_suite(op, kernel, level="quick").smallest:
         with pytest.raises(AssertionError):
             eval(failure.reproduce, {"npuref": npuref, "rounded": op, "kernel": kernel})
+
+
+def test_an_attribute_is_checked_against_the_whole_tensor_and_not_its_parts():
+    choices = {"n": lambda x: range(x.ndim + 1)}
+    op = define("shifted", lambda x, n: x >> np.int32(n), like="floor", dtypes="i32", attributes=choices)
+    assert (op(np.full((600, 600), 12, np.int32), 2) == 3).all()

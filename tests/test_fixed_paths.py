@@ -189,3 +189,26 @@ def test_what_the_user_wrote_after_kill_9_is_not_lost(npuref_cli, before):
     assert "input/x.bin.newer1" in npuref_cli("test", *SIZES, *PATHS, "--", "sh", "-c", COPY)[2]
     after = tree()
     assert after.pop(Path("input/x.bin.newer1"))[0] == b"newer" and after == before
+
+
+def test_a_storm_of_signals_does_not_break_off_their_return(before):
+    script = f"{COPY}; touch ../started; sleep 99"
+    with subprocess.Popen([NPUREF, "test", *SIZES, *PATHS, "--", "sh", "-c", script]) as run:
+        wait_until(Path("../started").exists)
+        while run.poll() is None:
+            run.terminate()
+            time.sleep(0.001)
+    assert tree() == before
+
+
+@pytest.mark.parametrize("change", ["ln -s dataset input", "touch input"])
+def test_a_way_that_the_program_has_changed_is_not_followed(npuref_cli, change):
+    Path("dataset").mkdir()
+    Path("dataset/x.bin").write_text("precious")
+    call = ["test", "floor", "--only", "floor-int8-mixed-9", "--no-shrink", *PATHS]
+    err = npuref_cli(*call, "--", "sh", "-c", f"rm -rf input; {change}")[2]
+    assert (
+        Path("dataset/x.bin").read_text() == "precious"
+        and Path("x.bin.saved1").read_text() == "my input/x.bin"
+    )
+    assert "x.bin.saved1" in err and Path("output/y.bin").read_text() == "my output/y.bin"

@@ -31,6 +31,7 @@ FILES = {
         ("run.sh", ["@in.flags"]),
         ("config.xml", ["@in.flags"]),
         ("config.xml", ["--", "sh", "-c", "cat <config.xml; cp {input0} {output0}"]),
+        ("config.xml", ["--", "sh", "run.sh", "{input0}", "{output0}", "-cconfig.xml"]),
         ("flags.xml", ["@flags.xml", "--python", "k.py:f"]),
     ],
 )
@@ -76,15 +77,17 @@ def test_it_replaces_an_earlier_report_or_a_blank_file_of_any_name(npuref_cli):
         ["test", *RIGHT, "@absent", *BOTH],
         ["test", *RIGHT, "@reports.flags", "@absent"],
         ["test", *RIGHT, "--jobs", 0, *BOTH],
+        ["test", *RIGHT, "@unclosed.flags"],
         ["verify", "absent", *BOTH],
     ],
 )
 def test_no_green_report_outlasts_a_run_with_no_verdict(npuref_cli, words):
     Path("reports.flags").write_text(" ".join(BOTH))
+    Path("unclosed.flags").write_text(" ".join([*BOTH, "--keep 'a"]))
     summary = testing.run_suite("floor", npuref.floor, only=ONE[-1])
     summary.write_junit("a.xml")
     summary.write_report("a.html")
-    assert npuref_cli(*words)[0] == 2 and os.listdir() == ["reports.flags"]
+    assert npuref_cli(*words)[0] == 2 and sorted(os.listdir()) == ["reports.flags", "unclosed.flags"]
 
 
 def test_a_report_is_written_whole_or_not_at_all(npuref_cli):

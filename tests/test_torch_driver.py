@@ -2,8 +2,11 @@
 
 import json
 import os
+import subprocess
+import sys
 import warnings
 from pathlib import Path
+from typing import Optional
 
 import numpy as np
 import pytest
@@ -32,6 +35,27 @@ def in_a_list(x: torch.Tensor, results: list[torch.Tensor], *, dim: int, keep_di
     torch.median(x.contiguous(), dim, keep_dim, out=results)
 
 
+@torch.library.custom_op("tested::with_a_workspace", mutates_args=["scratch"])
+def with_a_workspace(x: torch.Tensor, scratch: Optional[torch.Tensor] = None) -> torch.Tensor:
+    return x.floor()
+
+
+@torch.library.custom_op("tested::by_their_names", mutates_args=["indices", "values"])
+def by_their_names(
+    x: torch.Tensor,
+    indices: torch.Tensor,
+    values: torch.Tensor,
+    block: int = 8,
+    axis: int = 0,
+    keep: bool = False,
+) -> None:
+    torch.median(x.contiguous(), axis, keep, out=(values, indices))
+
+
+def decorated(*args, **keywords):
+    return torch.ops.aten.floor.out(*args, **keywords)
+
+
 @torch.library.custom_op("tested::skips_one", mutates_args=["out"])
 def skips_one(x: torch.Tensor, out: torch.Tensor) -> None:
     out[1:] = x[1:].floor()
@@ -51,6 +75,9 @@ def skips_one(x: torch.Tensor, out: torch.Tensor) -> None:
         ("floor", torch.ops.tested.out_first, True),
         ("median_dim", other_names, True),
         ("median_dim", in_a_list, True),
+        ("floor", with_a_workspace, False),
+        ("median_dim", by_their_names, True),
+        pytest.param("floor", decorated, True, id="decorated"),
     ],
     ids=str,
 )
@@ -66,12 +93,21 @@ def test_a_wrong_one_fails_and_one_that_does_not_fit_gets_no_verdict(npuref_cli)
     assert status == 2 and "cannot call the kernel with x, dim, keepdim" in err
 
 
-def test_a_module_whose_forward_needs_out():
-    class Floor(torch.nn.Module):
-        def forward(self, x, out):
-            return torch.floor(x, out=out)
+class NeedsOut(torch.nn.Module):
+    def forward(self, x, out):
+        return torch.floor(x, out=out)
 
-    testing.run_suite("floor", testing.torch_kernel(Floor()), **SMALL).require()
+
+class WrongWithOut(torch.nn.Module):
+    def forward(self, x, out=None):
+        return x.floor() if out is None else out.copy_(x.trunc())
+
+
+@pytest.mark.filterwarnings("ignore:.*jit.script")
+def test_a_module_whose_forward_has_out_is_given_one():
+    modules = [NeedsOut(), torch.jit.script(NeedsOut()), WrongWithOut()]
+    (case,) = testing.cases("floor", only=ONE[-1])
+    assert [case.run(testing.torch_kernel(module)).ok for module in modules] == [True, True, False]
 
 
 KERNELS = f"""
@@ -119,20 +155,67 @@ def test_nor_in_a_program(npuref_cli):
     assert status == 2 and "on the CPU" in err
 
 
-def test_a_result_must_be_on_the_device():
-    report = testing.cases("floor", only=ONE[-1])[0].run(testing.torch_kernel(lambda x: x.floor().to("meta")))
-    assert report.cause == "a result is not on the device"
+TORCH_NPU = """
+import os, types, torch
+torch.ops.load_library(os.path.join(os.path.dirname(__file__), "npu_device.so"))
+torch.utils.rename_privateuse1_backend("npu")
+npu = types.ModuleType("npu")
+npu.set_device, npu.get_device_name = lambda device: None, lambda index: os.environ["STAND_IN_SOC"]
+torch._register_device_module("npu", npu)
+"""
+ON_THE_NPU = ["--device", "npu:0", "--json"]
+CEIL = [f"{Path(__file__).parents[1]}/examples/rounding_ops.py:ceil", "--only", "ceil-float32-mixed-99"]
+
+
+@pytest.fixture(scope="module")
+def torch_npu(compiler, tmp_path_factory):
+    folder, home = tmp_path_factory.mktemp("torch_npu"), Path(torch.__file__).parent
+    source = Path(__file__).parent / "stand_in" / "npu_device.cpp"
+    build = ["c++", "-std=c++20", "-shared", "-fPIC", f"-I{home}/include", source, f"-L{home}/lib"]
+    subprocess.run([*build, "-ltorch_cpu", "-lc10", "-o", folder / "npu_device.so"], check=True)
+    (folder / "torch_npu.py").write_text(TORCH_NPU)
+    return folder
+
+
+@pytest.fixture
+def npu(torch_npu, monkeypatch):
+    """For other processes only, since a device cannot be taken out of PyTorch again."""
+    monkeypatch.syspath_prepend(torch_npu)
+    monkeypatch.setenv("PYTHONPATH", str(torch_npu))
+    monkeypatch.setenv("STAND_IN_SOC", "Ascend910B4")
 
 
 @pytest.mark.parametrize(("chip", "target"), [("Ascend910B", "Ascend910"), ("Ascend910B4", "Ascend910B")])
-def test_torch_npu_is_asked_for_its_chip(npuref_cli, monkeypatch, chip, target):
-    Path("torch_npu.py").write_text(
-        "import torch, types\ncpu = torch.device('cpu')\ntorch.device = lambda name: cpu\n"
-        f"torch.npu = types.SimpleNamespace(get_device_name=lambda index: {chip!r})"
+def test_a_kernel_of_the_device_passes_and_its_chip_gives_the_target(
+    npuref_cli, npu, monkeypatch, chip, target
+):
+    monkeypatch.setenv("STAND_IN_SOC", chip)
+    found = json.loads(
+        npuref_cli("test", CEIL[0], "--level", "quick", "--torch", "torch:ceil", *ON_THE_NPU)[1]
     )
-    monkeypatch.syspath_prepend(Path.cwd())
-    found = json.loads(npuref_cli("test", *ONE, "--torch", "torch:floor", "--device", "npu:0", "--json")[1])
     assert found["ok"] and found["target"] == target and chip in found["kernel"]
+
+
+@pytest.mark.parametrize("name", ["on_the_host", "as_an_array"])
+def test_a_result_must_be_on_the_device(npuref_cli, npu, name):
+    Path("k.py").write_text(
+        "on_the_host = lambda x: x.cpu().ceil()\nas_an_array = lambda x: on_the_host(x).numpy()"
+    )
+    found = json.loads(npuref_cli("test", *CEIL, "--no-shrink", "--torch", f"k.py:{name}", *ON_THE_NPU)[1])
+    assert found["failures"][0]["cause"] == "a result is not on the device"
+
+
+def test_a_fallback_shows_also_after_its_one_warning(npu):
+    code = """
+import torch, torch_npu, npuref
+torch.ones(1).to("npu:0").floor()
+kernel = npuref.testing.torch_kernel(torch.floor, "npu:0")
+npuref.testing.run_suite("floor", kernel, only="floor-float32-mixed-9")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (
+        done.stderr.count("will fall back") == 1 and "kernel was not tested" in done.stderr.splitlines()[-1]
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.int8])

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from types import FrameType
+from typing import Any
 
 from .._base.errors import FileError, OpError, SetupError
 from .arguments import parse
@@ -23,12 +24,7 @@ from .usage import UsageError
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     wants_json = "--json" in words[: words.index("--") if "--" in words else None]
-    # Being terminated unwinds as Ctrl-C does, so that children are ended and half-written files removed.
-    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
-    on_main = threading.current_thread() is threading.main_thread()
-    stops = [stop for stop in stops if on_main and signal.getsignal(stop) == signal.SIG_DFL]
-    for stop in stops:
-        signal.signal(stop, _interrupt)
+    earlier_handlers = _stop_on_signals()
     all_words: list[str] = []  # as far as the flag files could be read
     try:
         for word in expanded(words):
@@ -53,8 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         return 2
     finally:
-        for stop in stops:
-            signal.signal(stop, signal.SIG_DFL)
+        if argv is not None:  # the process goes on
+            for number, handler in earlier_handlers.items():
+                signal.signal(number, handler)
 
 
 def _describe(error: Exception) -> str:
@@ -65,5 +62,23 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error} (a fault of npuref or of this machine, not of the kernel)"
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt(number)
+def _stop_on_signals() -> dict[int, Any]:
+    """Being terminated unwinds as Ctrl-C does, so that children are ended and the user's files put back.
+
+    Only the first signal counts, since another would break off that very work. Gives the earlier handlers.
+    """
+    is_stopping = False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal is_stopping
+        if not is_stopping:
+            is_stopping = True
+            raise KeyboardInterrupt(number)
+
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    stops = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
+    usual = (signal.SIG_DFL, signal.default_int_handler)
+    return {
+        stop: signal.signal(stop, interrupt) for stop in stops if stop and signal.getsignal(stop) in usual
+    }

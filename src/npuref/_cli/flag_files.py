@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from .usage import UsageError
@@ -28,8 +29,9 @@ def expanded(words: Sequence[str]) -> Iterator[str]:
         if ours[0] not in ("test", "gen") or not word.startswith("@") or names_a_new_folder:
             yield word
             continue
-        flags, program_in_file = at_the_dashes(_words_in(Path(word[1:])))
-        yield from flags
+        in_file = _words_in(Path(word[1:]))
+        yield from takewhile("--".__ne__, in_file)  # one by one, so that those before an error are known
+        program_in_file: list[str] = list(in_file)
         if ours[0] == "test" and not program:
             program = program_in_file
     yield from ["--", *program] * bool(program)
@@ -40,17 +42,21 @@ def at_the_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return list(words[:cut]), list(words[cut + 1 :])
 
 
-def _words_in(path: Path) -> list[Word]:
+def _words_in(path: Path) -> Iterator[Word]:
     try:
         with path.open(encoding="utf-8-sig") as stream:
             text = stream.read(_MOST_CHARACTERS + 1)
-        if len(text) > _MOST_CHARACTERS:
-            raise UsageError(
-                f"{path}: it is past the limit of {_MOST_CHARACTERS:,} characters for a file of flags"
-            )
-        words = list(map(Word, shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))))
-    except ValueError as error:
+    except UnicodeError as error:
         raise UsageError(f"{path}: this is not a UTF-8 file of flags: {error}") from None
-    for word in words:
-        word.file = path
-    return words
+    if len(text) > _MOST_CHARACTERS:
+        raise UsageError(
+            f"{path}: it is past the limit of {_MOST_CHARACTERS:,} characters for a file of flags"
+        )
+    lexer = shlex.shlex(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        for word in map(Word, lexer):
+            word.file = path
+            yield word
+    except ValueError:
+        raise UsageError(f"{path}: a quote is not closed, or the file ends with a backslash") from None

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,8 +47,8 @@ class ReportFiles:
             if is_earlier_report(path):
                 file.unlink()  # now, since a run that is killed cannot do so
                 continue
-            if path.exists() and any(os.path.isfile(name) and path.samefile(name) for name in self._names()):
-                raise FileError(path, "the run reads this file, so a report must not replace it")
+            if path.exists() and self._is_named(path):
+                raise FileError(path, "the command names this file, so a report must not replace it")
             if (
                 case_folder
                 and file.is_relative_to(Path(case_folder).resolve())
@@ -68,7 +67,10 @@ class ReportFiles:
                     except OSError:  # its folder may not be written
                         path.write_bytes(b"")
 
-    def _names(self) -> Iterator[str]:
-        """Whatever may be a path, also inside a script or in a word such as file.py:name."""
-        for word in self._other_words:
-            yield from (word, word[1:], word.partition("=")[2], *re.findall(r"""[^\s=:;,<>|&()'"]+""", word))
+    def _is_named(self, path: Path) -> bool:
+        """By a link to it, or anywhere in a word, as in a script or in file.py:name."""
+        names = {path.name, path.resolve().name}
+        return any(
+            any(name in word for name in names) or (os.path.isfile(word) and path.samefile(word))
+            for word in self._other_words
+        )

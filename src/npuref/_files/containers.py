@@ -57,13 +57,13 @@ def restored_dtype(stored: DType) -> DType:
 def read(path: Path) -> Array:
     # The older form of .pt is a bare pickle, which PyTorch before 2.6 cannot load safely.
     if not _starts_with(path, _ZIP):
-        raise FormatError(path, f"this is not a {path.suffix} file as np.savez or torch.save writes it today")
+        raise FormatError(path, f"this is no zip file, as a {path.suffix} file of today is; save it again")
     try:
         return _read_npz(path) if path.suffix.lower() in _NPZ else _read_pt(path)
     except FormatError:
         raise
     except Exception as error:  # each library has many kinds for a damaged file
-        cause = "it is damaged, or holds pickled objects, which are never loaded"
+        cause = "it is damaged, or is no dense tensor, or has pickled objects, which are never loaded"
         raise FormatError(path, f"cannot read a tensor from it: {cause} ({type(error).__name__})") from None
 
 

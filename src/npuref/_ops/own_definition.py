@@ -69,7 +69,11 @@ class OwnDefinition:
 
     def _results(self, inputs: Sequence[Array], attrs: Attrs) -> list[Array]:
         op = self._op()
-        specs = op.specs(inputs, attrs)
+        assert op.like
+        # An added attribute was checked against the whole call, of which this may be a part.
+        specs = (
+            op.like.rules(op, inputs, attrs, None) if op.kind == "elementwise" else op.specs(inputs, attrs)
+        )
         if op.kind == "axis" and inputs[0].ndim == 0:  # numpy's functions have no axis for a scalar
             inputs, attrs = [inputs[0][None]], {**attrs, "keepdim": False}
 

@@ -61,13 +61,13 @@ _KNOWN = {
         targets.ASCEND - {"Ascend950"},
         [LESS_THAN_ZERO],
         "the vendor's built-in signbit is known to compute x < 0 on every chip before the Ascend950; "
-        "to accept that, give less_than_zero=True, or --less-than-zero",
+        "if that op is what you test, give less_than_zero=True, or --less-than-zero",
     ),
     "median_dim": _Difference(
         ["Ascend950"],
         [NANS_LAST, NANS_BY_SIGN],
-        "the vendor's built-in median is known to have no step for NaNs on the Ascend950; "
-        "to leave them out, give without=['nan'], or --without nan",
+        "the vendor's built-in median is known not to look for NaNs on the Ascend950; "
+        "if that op is what you test, give without=['nan'], or --without nan",
     ),
 }
 

@@ -19,6 +19,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO
 
+from ..._files.tensor_files import real_path
 from ..printing import warn
 from .turns import try_lock
 
@@ -36,17 +37,11 @@ class Shelf:
     def put_back(self, ours_until: float = math.inf) -> None:
         """What was written at the paths until that time is removed. Anything later is the user's."""
         for path, saved in self._places():
-            is_saved = os.path.lexists(saved)
-            if self.paths[path] and not is_saved:
+            if self.paths[path] and not os.path.lexists(saved):
                 continue  # it was never moved, or it is back already
-            with suppress(FileNotFoundError, NotADirectoryError):
-                status = path.lstat()
-                if status.st_ctime_ns <= ours_until and not stat.S_ISDIR(status.st_mode):
-                    path.unlink()
-            if is_saved:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                _make_way(path)
-                _move(saved, path)
+            if not _restored(path, saved, ours_until) and os.path.lexists(saved):
+                _move(saved, instead := _unused(self.folder.with_name(f"{path.name}.saved")))
+                warn(f"The program changed the way to {path}, so your file from there is now {instead}")
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def is_abandoned(self) -> bool:
@@ -82,6 +77,7 @@ def shelved(paths: Sequence[Path], parent: Path) -> Iterator[IO[bytes]]:
         try_lock(record)
         record.write(json.dumps(listed).encode())
         draft.rename(shelf.folder / _RECORD)  # nobody must find it empty, or not locked
+        (shelf.folder / ".gitignore").write_text("*")  # so that `git clean` leaves it
         shelf.take(stack)
         yield record
 
@@ -100,7 +96,7 @@ def shelves_in(folders: Iterable[Path]) -> Iterator[Shelf]:
 
 
 def _write_again_if_removed(saved: Path, still_open: IO[bytes]) -> None:
-    """The program may have removed the shelf too, as `git clean` does."""
+    """The program may have removed the shelf too, as `git clean -x` does."""
     if not saved.exists():
         status = os.fstat(still_open.fileno())
         saved.parent.mkdir(parents=True, exist_ok=True)
@@ -110,11 +106,32 @@ def _write_again_if_removed(saved: Path, still_open: IO[bytes]) -> None:
         os.utime(saved, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _make_way(path: Path) -> None:
-    if os.path.lexists(path):
-        names = (path.with_name(f"{path.name}.newer{number}") for number in count(1))
-        path.rename(beside := next(name for name in names if not os.path.lexists(name)))
-        warn(f"{path} was written while your own file was moved away. What was written is now {beside}")
+def _restored(path: Path, saved: Path, ours_until: float) -> bool:
+    """False if the path can no longer be used, or now leads through a link to some other file."""
+    if real_path(path) != path:
+        return False
+    try:
+        with suppress(FileNotFoundError):
+            status = path.lstat()
+            if status.st_ctime_ns <= ours_until and not stat.S_ISDIR(status.st_mode):
+                path.unlink()
+        if os.path.lexists(saved):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(path):
+                path.rename(beside := _unused(path.with_name(f"{path.name}.newer")))
+                warn(
+                    f"{path} was written while your own file was moved away. What was written is now {beside}"
+                )
+            _move(saved, path)
+    except OSError:
+        return False
+    return True
+
+
+def _unused(path: Path) -> Path:
+    """The path with the first number after it that is free."""
+    names = (path.with_name(f"{path.name}{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _move(source: Path, destination: Path) -> None:
@@ -127,5 +144,7 @@ def _move(source: Path, destination: Path) -> None:
         part = destination.with_name(f".{destination.name}.npuref-part")
         part.unlink(missing_ok=True)
         shutil.copy2(source, part, follow_symlinks=False)
+        with suppress(PermissionError):
+            os.lchown(part, source.lstat().st_uid, source.lstat().st_gid)
         part.rename(destination)
         source.unlink()

@@ -55,22 +55,31 @@ def put_first(package: Path | None) -> None:
 
 
 def require_kernels_for(package: Path, chip: str) -> None:
-    """If it was built only for other chips, CANN would run another package's kernel."""
-    built_for = {each.name: targets.spelled(each.name) for each in (package / _KERNELS).glob("ascend*")}
-    target = targets.of_chip(chip)
-    if target and built_for and not {target, None} & set(built_for.values()):
+    """If it has none for this chip, CANN would run another package's kernel."""
+    target, folders = targets.of_chip(chip), _folders_of_kernels(package)
+    built_for = [folder.name for folder in folders if any(folder.iterdir())]
+    is_for_it = (
+        targets.spelled(name) == target if target else chip.lower().startswith(name) for name in built_for
+    )
+    if folders and not any(is_for_it):
         raise SetupError(
-            f"{package} has kernels for {', '.join(sorted(built_for))}, but none for this {chip}"
+            f"{package} has kernels for {', '.join(built_for) or 'no chip'}, but none for this {chip}"
         )
 
 
-def about_other_kernels(is_built_in: bool) -> Iterator[str]:
-    """For a library that lies in no package."""
-    first = ", ".join(map(str, registered()))
-    if not is_built_in:
+def about_other_kernels(package: Path | None, is_built_in: bool) -> Iterator[str]:
+    """Says where the kernel came from, if that may not be the library's own package."""
+    first = ", ".join(str(each) for each in registered() if each.resolve() != package)
+    if is_built_in and first:
+        yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
+    elif not is_built_in and not (package and _folders_of_kernels(package)):
+        lacking = f"{package} has no {_KERNELS}" if package else f"This library is no PACKAGE/{_LIBRARY}"
         yield (
-            f"This library is no PACKAGE/{_LIBRARY}. Unless it holds the kernel itself, "
+            f"{lacking}. Unless the library holds the kernel itself, "
             f"CANN took that from {f'{first} or ' if first else ''}the built-in ops."
         )
-    elif first:
-        yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
+
+
+def _folders_of_kernels(package: Path) -> list[Path]:
+    """One for each chip."""
+    return sorted(each for each in (package / _KERNELS).glob("*") if each.is_dir() and each.name != "config")

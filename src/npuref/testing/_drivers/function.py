@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -64,6 +65,11 @@ def _other_tensors(results: Sequence[Any], written: Sequence[Any]) -> list[Any]:
     tensors = [x for x in results if hasattr(x, "__array__") and not np.isscalar(x)][: len(written)]
     if all(x is ours for x, ours in zip(tensors, written)):
         return []
+    # A kernel that works on flat views returns one.
+    tensors = [
+        x.reshape(ours.shape) if getattr(x, "shape", None) == (math.prod(ours.shape),) else x
+        for x, ours in zip(tensors, written)
+    ]
     return [*tensors, *written[len(tensors) :]]
 
 
@@ -78,8 +84,12 @@ def _has_out(function: Callable[..., Any]) -> bool:
 
 def _refused_the_arguments(error: BaseException) -> bool:
     """Whether the call got no further than decorators, which pass on whatever they are given."""
+    _, *frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     lacks_out = isinstance(error, KeyError) and error.args == ("out",)
-    _, *entered = (inspect.getargs(frame.f_code) for frame, _ in traceback.walk_tb(error.__traceback__))
-    return (isinstance(error, TypeError) or lacks_out) and all(
-        (each.varargs or each.varkw) and "out" not in each.args for each in entered
+    is_from_a_schema = type(error) is RuntimeError and any(
+        frame.f_globals.get("__name__") == "torch._ops" for frame in frames[-1:]
+    )
+    return (isinstance(error, TypeError) or lacks_out or is_from_a_schema) and all(
+        (each.varargs or each.varkw) and "out" not in each.args
+        for each in (inspect.getargs(frame.f_code) for frame in frames)
     )

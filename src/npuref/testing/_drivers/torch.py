@@ -60,6 +60,11 @@ class TorchCaller(FunctionCaller):
 
     def adapted(self, function: Callable[..., Any], request: Request) -> tuple[Callable[..., Any], bool]:
         call = schema_call(function, request.signature, request.pass_out)
+        if not call and request.pass_out is None:
+            body = function.forward if isinstance(function, self.torch.nn.Module) else function
+            if hasattr(body, "schema"):  # TorchScript
+                return function, any(each.name == "out" for each in body.schema.arguments)
+            return function, super().adapted(body, request)[1]
         return (call.run, call.takes_outputs) if call else super().adapted(function, request)
 
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
@@ -86,8 +91,9 @@ class TorchCaller(FunctionCaller):
             if (function, device) == self._given:
                 raise earlier
         on_stderr = nullcontext() if self._in_worker else cpu_fallback.refused_on_stderr()
+        in_pytorch = cpu_fallback.refused_in_pytorch(self.torch, self.device.type)
         try:
-            with on_stderr, cpu_fallback.refused_in_warnings():
+            with in_pytorch, on_stderr, cpu_fallback.refused_in_warnings():
                 yield
         except cpu_fallback.RanOnTheCpu as error:
             _RAN_ON_THE_CPU.append((*self._given, error))

@@ -49,14 +49,14 @@ def schema_call(function: Any, signature: Signature, pass_out: bool | None) -> S
     if not calls:
         schemas = "; ".join(str(overload._schema) for overload in overloads)
         arguments = ", ".join((*signature.inputs, *signature.attributes))
-        outputs = f"{'no ' * (pass_out is False)}outputs" if pass_out is not None else "outputs or none"
-        raise SetupError(f"cannot call the kernel with {arguments}, and {outputs}: its schema is {schemas}")
+        outputs = "" if pass_out is None else ", and with its outputs" if pass_out else ", and no outputs"
+        raise SetupError(f"cannot call the kernel with {arguments}{outputs}: its schema is {schemas}")
     return min(calls, key=lambda call: call.takes_outputs)
 
 
 def _bound(overload: Any, signature: Signature) -> SchemaCall | None:
     arguments = overload._schema.arguments
-    tensors, attributes = _tensors(arguments, signature), _attributes(arguments, signature)
+    tensors, attributes = _tensors(overload._schema, signature), _attributes(arguments, signature)
     if tensors is None or attributes is None:
         return None
     filled = {**tensors, **attributes}
@@ -65,14 +65,16 @@ def _bound(overload: Any, signature: Signature) -> SchemaCall | None:
     return SchemaCall(overload, signature, filled, len(tensors) > len(signature.inputs))
 
 
-def _tensors(arguments: Sequence[Any], signature: Signature) -> dict[str, Sequence[str]] | None:
+def _tensors(schema: Any, signature: Signature) -> dict[str, Sequence[str]] | None:
     """The outputs are the tensors that the op writes, or else those after the inputs."""
     count, outputs = len(signature.inputs), signature.tensors[len(signature.inputs) :]
-    tensors = [
-        each
-        for each in arguments
-        if _type(each) in (_TENSOR, _TENSOR_LIST) or (_type(each) == _OPTIONAL_TENSOR and _is_written(each))
-    ]
+
+    def is_ours(each: Any) -> bool:
+        if _type(each) == _OPTIONAL_TENSOR:  # if the op returns its results, this may be a workspace
+            return _is_written(each) and (each.name in ("out", *outputs) or not schema.returns)
+        return _type(each) in (_TENSOR, _TENSOR_LIST)
+
+    tensors = list(filter(is_ours, schema.arguments))
     tensors.sort(key=_is_written)
     inputs, others = tensors[:count], tensors[count:]
     if len(inputs) < count or any(_type(each) == _TENSOR_LIST for each in inputs):
@@ -82,13 +84,17 @@ def _tensors(arguments: Sequence[Any], signature: Signature) -> dict[str, Sequen
         return filled | {others[0].name: outputs}
     if len(others) not in (0, len(outputs)):
         return None
+    if {each.name for each in others} == set(outputs):
+        return filled | {name: [name] for name in outputs}
     return filled | {each.name: [name] for each, name in zip(others, outputs)}
 
 
 def _attributes(arguments: Sequence[Any], signature: Signature) -> dict[str, Sequence[str]] | None:
-    """Each goes to the argument of its name, or else to the first free one of its type."""
+    """Each goes to the argument of its name, or else to one of its type: first to those with no default."""
     free = [each for each in arguments if _type(each) in ("int", "bool", "Optional[int]", "Optional[bool]")]
-    by_name = {plain_name(each.name): each for each in free}
+    free.sort(key=lambda each: each.has_default_value())
+    by_name = {plain_name(each.name).replace("axis", "dim"): each for each in free}
+    by_name |= {plain_name(each.name): each for each in free}
     chosen = {name: by_name[plain_name(name)] for name in signature.attributes if plain_name(name) in by_name}
     for name in (name for name in signature.attributes if name not in chosen):
         taken, kind = [each.name for each in chosen.values()], "bool" if name in signature.flags else "int"
