@@ -73,7 +73,7 @@ def test_a_program_that_changes_its_input_fails_for_that(npuref_cli):
 def test_every_input_and_output_comes_back(npuref_cli):
     Path("output/z.bin").symlink_to("../input/x.bin")
     before, only = tree(), ["--only", "median_dim-int8-mixed-1-dim0"]
-    script = f"{COPY}; head -c 8 /dev/zero > output/z.bin"
+    script = f"cd '{Path.cwd()}'; {COPY}; head -c 8 /dev/zero > output/z.bin"
     assert npuref_cli("test", "median_dim", *only, *PATHS, "output/z.bin", "--", "sh", "-c", script)[0] == 0
     assert tree() == before
 
@@ -212,3 +212,19 @@ def test_a_way_that_the_program_has_changed_is_not_followed(npuref_cli, change):
         and Path("x.bin.saved1").read_text() == "my input/x.bin"
     )
     assert "x.bin.saved1" in err and Path("output/y.bin").read_text() == "my output/y.bin"
+
+
+def test_a_program_whose_watchdog_was_hit_does_not_go_on(npuref_cli, before, monkeypatch):
+    """Ctrl-C reaches the watchdog too, in the moment before it has a session of its own."""
+    start, children = subprocess.Popen, []
+
+    def start_and_hit_the_first(*args, **options):
+        children.append(child := start(*args, **options))
+        if len(children) == 1:
+            child.kill()
+            child.wait()
+        return child
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_hit_the_first)
+    assert npuref_cli("test", *SIZES, *PATHS, "--", "sh", "-c", f"sleep 20; {COPY}")[0] == 2
+    assert children[1].returncode == -signal.SIGKILL and tree() == before

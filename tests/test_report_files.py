@@ -83,7 +83,7 @@ def test_it_replaces_an_earlier_report_or_a_blank_file_of_any_name(npuref_cli):
 )
 def test_no_green_report_outlasts_a_run_with_no_verdict(npuref_cli, words):
     Path("reports.flags").write_text(" ".join(BOTH))
-    Path("unclosed.flags").write_text(" ".join([*BOTH, "--keep 'a"]))
+    Path("unclosed.flags").write_text(" ".join(["--keep 'a", *BOTH]))
     summary = testing.run_suite("floor", npuref.floor, only=ONE[-1])
     summary.write_junit("a.xml")
     summary.write_report("a.html")

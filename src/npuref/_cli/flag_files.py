@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from io import BytesIO, TextIOWrapper
 from itertools import takewhile
 from pathlib import Path
 
 from .usage import UsageError
 
-_MOST_CHARACTERS = 1 << 18
+_MOST_BYTES = 1 << 18
 # As in a shell, # starts a comment only where a word would start, and a backslash does not go on with one.
 _COMMENT_OR_WORD = re.compile(r"""\\\n|#[^\n]*|((?:\\.|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|[^\s\\'"])+)""")
 
@@ -43,20 +44,18 @@ def at_the_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _words_in(path: Path) -> Iterator[Word]:
+    with path.open("rb") as stream:
+        data = stream.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise UsageError(f"{path}: it is past the limit of {_MOST_BYTES >> 10} KiB for a file of flags")
     try:
-        with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(_MOST_CHARACTERS + 1)
-    except UnicodeError as error:
-        raise UsageError(f"{path}: this is not a UTF-8 file of flags: {error}") from None
-    if len(text) > _MOST_CHARACTERS:
-        raise UsageError(
-            f"{path}: it is past the limit of {_MOST_CHARACTERS:,} characters for a file of flags"
-        )
-    lexer = shlex.shlex(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text), posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    try:
-        for word in map(Word, lexer):
-            word.file = path
-            yield word
-    except ValueError:
-        raise UsageError(f"{path}: a quote is not closed, or the file ends with a backslash") from None
+        text = TextIOWrapper(BytesIO(data), "utf-8-sig").read()  # with any kind of line end
+        words = shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))
+    except ValueError as error:
+        # As well as they can be read, since an old report that they name must still be removed.
+        yield from map(Word, data.decode(errors="replace").split())
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else "a quote is not closed"
+        raise UsageError(f"{path}: cannot read this file of flags: {cause} ({error})") from None
+    for word in map(Word, words):
+        word.file = path
+        yield word

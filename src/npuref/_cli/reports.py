@@ -48,7 +48,9 @@ class ReportFiles:
                 file.unlink()  # now, since a run that is killed cannot do so
                 continue
             if path.exists() and self._is_named(path):
-                raise FileError(path, "the command names this file, so a report must not replace it")
+                raise FileError(
+                    path, "this file's name is also elsewhere in the command, so a report must not replace it"
+                )
             if (
                 case_folder
                 and file.is_relative_to(Path(case_folder).resolve())

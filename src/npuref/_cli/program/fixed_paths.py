@@ -6,14 +6,18 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO
 
 from ..._base.errors import FileError
 from ..._files.tensor_files import real_path
 from ...testing._drivers.process import Stopped
+from ..printing import warn
 from .shelf import shelved, shelves_in
 from .turns import pause, turn_at
+
+_ATTEMPTS_IN_SILENCE = 200
 
 
 class FixedPaths:
@@ -28,7 +32,7 @@ class FixedPaths:
     def cleared(self, names: Sequence[str]) -> Iterator[IO[bytes]]:
         """Meanwhile the paths are free, and no other job or run uses them. Gives the shelf's record."""
         paths = list(dict.fromkeys(real_path(self._here / name) for name in names))
-        while True:
+        for attempt in count():
             with turn_at(paths, self._stop):
                 if not any(shelf.paths.keys() & paths for shelf in shelves_in(self._all_above(paths))):
                     for path in paths:
@@ -37,6 +41,8 @@ class FixedPaths:
                         yield record
                     return
             self.put_back_after_a_kill(paths)
+            if attempt == _ATTEMPTS_IN_SILENCE:
+                warn(f"Waiting for a program of another run, which still uses {', '.join(names)}")
             pause(self._stop)
 
     def put_back_after_a_kill(self, paths: Sequence[Path] = ()) -> None:

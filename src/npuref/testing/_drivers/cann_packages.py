@@ -56,15 +56,15 @@ def put_first(package: Path | None) -> None:
 
 def require_kernels_for(package: Path, chip: str) -> None:
     """If it has none for this chip, CANN would run another package's kernel."""
-    target, folders = targets.of_chip(chip), _folders_of_kernels(package)
-    built_for = [folder.name for folder in folders if any(folder.iterdir())]
+    target = targets.of_chip(chip)
+    folders = sorted(each for each in (package / _KERNELS).glob("*") if each.name != "config")
+    built_for = [folder.name for folder in folders if any(each.is_file() for each in folder.rglob("[!.]*"))]
     is_for_it = (
         targets.spelled(name) == target if target else chip.lower().startswith(name) for name in built_for
     )
-    if folders and not any(is_for_it):
-        raise SetupError(
-            f"{package} has kernels for {', '.join(built_for) or 'no chip'}, but none for this {chip}"
-        )
+    if (package / _KERNELS).is_dir() and not any(is_for_it):
+        others = f"; it has some for {', '.join(built_for)}" * bool(built_for)
+        raise SetupError(f"{package} has no kernel for this {chip}{others}")
 
 
 def about_other_kernels(package: Path | None, is_built_in: bool) -> Iterator[str]:
@@ -72,14 +72,9 @@ def about_other_kernels(package: Path | None, is_built_in: bool) -> Iterator[str
     first = ", ".join(str(each) for each in registered() if each.resolve() != package)
     if is_built_in and first:
         yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
-    elif not is_built_in and not (package and _folders_of_kernels(package)):
+    elif not is_built_in and not (package and (package / _KERNELS).is_dir()):
         lacking = f"{package} has no {_KERNELS}" if package else f"This library is no PACKAGE/{_LIBRARY}"
         yield (
             f"{lacking}. Unless the library holds the kernel itself, "
             f"CANN took that from {f'{first} or ' if first else ''}the built-in ops."
         )
-
-
-def _folders_of_kernels(package: Path) -> list[Path]:
-    """One for each chip."""
-    return sorted(each for each in (package / _KERNELS).glob("*") if each.is_dir() and each.name != "config")

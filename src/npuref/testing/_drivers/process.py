@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
@@ -35,19 +36,9 @@ class Process:
         """If we are killed, `record` stays open until the child is too, and then gets an empty line."""
         self._stop = stop
         self._fallback: SetupError | None = None
-        # A session of its own makes a group that can be ended as one, and that Ctrl-C does not reach.
-        apart: dict[str, Any] = {"start_new_session": True, "bufsize": 0}
-        pipe, null = subprocess.PIPE, subprocess.DEVNULL
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=record or null, stderr=null, **apart
-        )
-        assert self._watchdog.stdin
-        try:
-            self._child = subprocess.Popen(command, stdin=null, stdout=pipe, stderr=pipe, **apart, **options)
-        except OSError as error:
-            self._watchdog.communicate()
-            raise SetupError(f"{command[0]}: cannot run it: {error.strerror}") from None
-        self._watchdog.stdin.write(b"%d\n" % self._child.pid)
+        # Only the main thread is ever interrupted, and the watchdog must know the child first.
+        with ThreadPoolExecutor(1) as apart:
+            self._child, self._watchdog = apart.submit(_started, command, record, options).result()
         self._printed = {"stdout": b"", "stderr": b""}
         self._selector = selectors.DefaultSelector()
         for name in self._printed:
@@ -109,8 +100,7 @@ class Process:
 
     def end(self) -> int:
         """Kill what is left of its group. Gives its status, which is negative for a signal."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
+        _kill_the_group(self._child)
         self._watchdog.kill()
         self._watchdog.communicate()
         for _ in range(2):  # a pipe holds one chunk, and then its end
@@ -118,6 +108,38 @@ class Process:
         self._selector.close()
         with self._child:
             return self._child.wait()
+
+
+def _started(
+    command: Sequence[str], record: IO[bytes] | None, options: dict[str, Any]
+) -> tuple[subprocess.Popen[bytes], subprocess.Popen[bytes]]:
+    """The child and its watchdog, or else neither."""
+    # A session of its own makes a group that can be ended as one, and that Ctrl-C does not reach.
+    apart: dict[str, Any] = {"start_new_session": True, "bufsize": 0}
+    pipe, null = subprocess.PIPE, subprocess.DEVNULL
+    watchdog = subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=record or null, stderr=null, **apart
+    )
+    assert watchdog.stdin
+    if record:  # so that it stays locked even if we are killed before the watchdog knows the child
+        options = {**options, "pass_fds": [record.fileno()]}
+    try:
+        child = subprocess.Popen(command, stdin=null, stdout=pipe, stderr=pipe, **apart, **options)
+    except OSError as error:
+        watchdog.communicate()
+        raise SetupError(f"{command[0]}: cannot run it: {error.strerror}") from None
+    try:
+        watchdog.stdin.write(b"%d\n" % child.pid)
+    except BrokenPipeError:  # a signal to our group has hit it before it had left that
+        with child, watchdog:
+            _kill_the_group(child)
+        raise SetupError(f"{command[0]}: its start was interrupted") from None
+    return child, watchdog
+
+
+def _kill_the_group(leader: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader.pid, signal.SIGKILL)
 
 
 def require_posix(what: str) -> None:
