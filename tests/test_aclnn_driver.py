@@ -219,7 +219,9 @@ def test_naming_a_packages_library_runs_its_kernel(npuref_cli, home, monkeypatch
 )
 def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home, monkeypatch, chip, status):
     shutil.copytree(package(home, "wrong"), "mine")
-    Path("mine/op_impl/ai_core/tbe/kernel/ascend950/floor").mkdir(parents=True)  # as a failed build leaves it
+    hidden = Path("mine/op_impl/ai_core/tbe/kernel/ascend950/floor/.svn")  # all that a failed build leaves
+    hidden.mkdir(parents=True)
+    (hidden / "entries").write_text("12")
     monkeypatch.setenv("STAND_IN_SOC", chip)
     found, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", Path("mine", LIBRARY))
     assert found == status and (f"no kernel for this {chip}; it has some for ascend910b" in err) == (

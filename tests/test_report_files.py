@@ -90,6 +90,24 @@ def test_no_green_report_outlasts_a_run_with_no_verdict(npuref_cli, words):
     assert npuref_cli(*words)[0] == 2 and sorted(os.listdir()) == ["reports.flags", "unclosed.flags"]
 
 
+@pytest.mark.parametrize("broken", [b"--keep 'a", b"--keep \xb5\xb5"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        b'--junit "a b.xml"',
+        b"--junit=a\\ b.xml",
+        b'--junit \\\r\n "a b.xml"',
+        b'\xef\xbb\xbf--junit "a b.xml"',
+    ],
+)
+def test_a_broken_flag_file_still_names_its_report(npuref_cli, flags, broken):
+    Path("f").write_bytes(b"\n".join([flags, b"# --junit other.xml", broken]))
+    summary = testing.run_suite("floor", npuref.floor, only=ONE[-1])
+    summary.write_junit("a b.xml")
+    summary.write_junit("other.xml")
+    assert npuref_cli("test", *RIGHT, "@f")[0] == 2 and sorted(os.listdir()) == ["f", "other.xml"]
+
+
 def test_a_report_is_written_whole_or_not_at_all(npuref_cli):
     npuref_cli("gen", *ONE, "c")
     copy_goldens("c")

@@ -48,12 +48,13 @@ def _words_in(path: Path) -> Iterator[Word]:
         data = stream.read(_MOST_BYTES + 1)
     if len(data) > _MOST_BYTES:
         raise UsageError(f"{path}: it is past the limit of {_MOST_BYTES >> 10} KiB for a file of flags")
+    text = TextIOWrapper(BytesIO(data), "utf-8-sig", "replace").read()  # with any kind of line end
     try:
-        text = TextIOWrapper(BytesIO(data), "utf-8-sig").read()  # with any kind of line end
+        data.decode()  # raises if anything was replaced
         words = shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))
     except ValueError as error:
         # As well as they can be read, since an old report that they name must still be removed.
-        yield from map(Word, data.decode(errors="replace").split())
+        yield from (Word(*shlex.split(word)) for word in _COMMENT_OR_WORD.findall(text) if word)
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else "a quote is not closed"
         raise UsageError(f"{path}: cannot read this file of flags: {cause} ({error})") from None
     for word in map(Word, words):

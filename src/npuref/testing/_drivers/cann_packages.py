@@ -6,6 +6,7 @@ vendors/config.ini, and then from the built-in ones.
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -58,13 +59,18 @@ def require_kernels_for(package: Path, chip: str) -> None:
     """If it has none for this chip, CANN would run another package's kernel."""
     target = targets.of_chip(chip)
     folders = sorted(each for each in (package / _KERNELS).glob("*") if each.name != "config")
-    built_for = [folder.name for folder in folders if any(each.is_file() for each in folder.rglob("[!.]*"))]
+    built_for = [folder.name for folder in folders if _holds_a_file(folder)]
     is_for_it = (
         targets.spelled(name) == target if target else chip.lower().startswith(name) for name in built_for
     )
     if (package / _KERNELS).is_dir() and not any(is_for_it):
         others = f"; it has some for {', '.join(built_for)}" * bool(built_for)
         raise SetupError(f"{package} has no kernel for this {chip}{others}")
+
+
+def _holds_a_file(folder: Path) -> bool:
+    """The glob module, unlike pathlib, passes over what is hidden, such as .gitkeep and .svn."""
+    return any(map(os.path.isfile, glob.iglob(f"{glob.escape(str(folder))}/**", recursive=True)))
 
 
 def about_other_kernels(package: Path | None, is_built_in: bool) -> Iterator[str]:
