@@ -224,16 +224,32 @@ def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home,
     (hidden / "entries").write_text("12")
     monkeypatch.setenv("STAND_IN_SOC", chip)
     found, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", Path("mine", LIBRARY))
-    assert found == status and (f"no kernel for this {chip}; it has some for ascend910b" in err) == (
-        status == 2
-    )
+    assert found == status and (f"on this {chip}; it has some for ascend910b" in err) == (status == 2)
+
+
+@pytest.mark.parametrize("op", ["floor", "floor_"])
+@pytest.mark.parametrize("other", ["README.md", "add/Add_1.o", "floor_div/FloorDiv_1.o"])
+def test_the_kernel_of_another_op_does_not_count(npuref_cli, home, op, other):
+    shutil.copytree(package(home, "wrong"), "[mine]")
+    call = ["test", op, *QUICK, "--no-shrink", "--aclnn", Path("[mine]", LIBRARY)]
+    assert "CANN took" not in npuref_cli(*call)[1]
+    kernels = Path("[mine]/op_impl/ai_core/tbe/kernel")
+    (kernels / "ascend910b").rename(kernels / "ascend950")
+    (kernels / "ascend910b" / other).parent.mkdir(parents=True)
+    (kernels / "ascend910b" / other).touch()
+    for name in ("loop", "another loop"):
+        (kernels / "ascend910b" / name).symlink_to(".")
+    status, _, err = npuref_cli(*call)
+    assert status == 2 and "it has some for ascend950" in err
+    shutil.rmtree(kernels / "ascend950")
+    assert "[mine] is named after aclnn" in npuref_cli(*call)[1]
 
 
 @pytest.mark.parametrize("path", ["mine.so", f"mine/{LIBRARY}"])
 def test_a_library_with_no_kernels_beside_it_is_not_said_to_hold_one(npuref_cli, home, path):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(package(home, "wrong") / LIBRARY, path)
-    assert "CANN took that from the built-in ops" in npuref_cli("test", "floor", *ONE, "--aclnn", path)[1]
+    assert "CANN took it from the built-in ops" in npuref_cli("test", "floor", *ONE, "--aclnn", path)[1]
 
 
 def test_a_custom_library_that_cannot_load_is_skipped_and_named(npuref_cli, home, monkeypatch):

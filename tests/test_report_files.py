@@ -52,6 +52,15 @@ def test_nor_a_file_of_a_case_folder(npuref_cli, name):
     assert npuref_cli("verify", "c", "--report", "c/report.html")[0] == 0
 
 
+def test_nor_an_input_that_a_case_file_names(npuref_cli):
+    Path("x.xml").write_bytes(b"1234")
+    Path("m.csv").write_text(
+        "op_name;input_shapes;input_dtypes;manual_input_binaries\nfloor;((4,),);('int8',);('x.xml',)"
+    )
+    status, _, err = npuref_cli("test", "floor", "--cases", "m.csv", *RIGHT[-2:], "--junit", "x.xml")
+    assert status == 2 and "XML" in err and Path("x.xml").read_bytes() == b"1234"
+
+
 def test_nor_from_python(tmp_path):
     summary, source = testing.run_suite("floor", npuref.floor, only=ONE[-1]), tmp_path / "k.py"
     source.write_text("mine")
@@ -76,6 +85,7 @@ def test_it_replaces_an_earlier_report_or_a_blank_file_of_any_name(npuref_cli):
         ["test", *RIGHT, "--misspelt", *BOTH],
         ["test", *RIGHT, "@absent", *BOTH],
         ["test", *RIGHT, "@reports.flags", "@absent"],
+        ["test", *RIGHT, "@absent", "@reports.flags"],
         ["test", *RIGHT, "--jobs", 0, *BOTH],
         ["test", *RIGHT, "@unclosed.flags"],
         ["verify", "absent", *BOTH],
@@ -90,7 +100,7 @@ def test_no_green_report_outlasts_a_run_with_no_verdict(npuref_cli, words):
     assert npuref_cli(*words)[0] == 2 and sorted(os.listdir()) == ["reports.flags", "unclosed.flags"]
 
 
-@pytest.mark.parametrize("broken", [b"--keep 'a", b"--keep \xb5\xb5"])
+@pytest.mark.parametrize("broken", [b"--keep 'a", b'--keep "a', b"--keep \xb5\xb5"])
 @pytest.mark.parametrize(
     "flags",
     [
@@ -101,7 +111,8 @@ def test_no_green_report_outlasts_a_run_with_no_verdict(npuref_cli, words):
     ],
 )
 def test_a_broken_flag_file_still_names_its_report(npuref_cli, flags, broken):
-    Path("f").write_bytes(b"\n".join([flags, b"# --junit other.xml", broken]))
+    lines = [flags, broken] if flags.startswith(b"\xef") else [broken, flags]
+    Path("f").write_bytes(b"\n".join([*lines, b"# --junit other.xml"]))
     summary = testing.run_suite("floor", npuref.floor, only=ONE[-1])
     summary.write_junit("a b.xml")
     summary.write_junit("other.xml")

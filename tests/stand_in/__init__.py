@@ -67,7 +67,7 @@ def build_package(folder, fault=None, chip="ascend910b") -> Path:
         raise ValueError(f"no fault is called {fault!r}")
     library = Path(folder, "op_api/lib/libcust_opapi.so")
     _compile(library, [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"], ["-fplt", "-Wl,-z,lazy"])
-    kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip)
+    kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip, "floor")
     kernels.mkdir(parents=True)
     (kernels / "kernel.txt").write_text(fault or "")
     return library

@@ -1,11 +1,11 @@
 // Checking the arguments and planning the workspace, for every op.
 #include "ops.h"
 
-// A package's kernel is a file that names its fault, and is empty if it has none.
+// A package has one kernel, filed as floor's. It names its fault, and is empty if it has none.
 static bool read_kernel(const char *package, char *fault) {
     char path[4200];
     const char *chip = stand_in_is_950() ? "ascend950" : stand_in_is_first_generation() ? "ascend910" : "ascend910b";
-    snprintf(path, sizeof path, "%s/op_impl/ai_core/tbe/kernel/%s/kernel.txt", package, chip);
+    snprintf(path, sizeof path, "%s/op_impl/ai_core/tbe/kernel/%s/floor/kernel.txt", package, chip);
     FILE *file = fopen(path, "r");
     if (!file) return false;
     if (fscanf(file, "%63s", fault) != 1) *fault = 0;

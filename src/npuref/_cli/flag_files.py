@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from io import BytesIO, TextIOWrapper
-from itertools import takewhile
 from pathlib import Path
 
 from .usage import UsageError
@@ -23,18 +22,25 @@ class Word(str):
 
 
 def expanded(words: Sequence[str]) -> Iterator[str]:
-    """Each @FILE before -- is replaced by its flags. A program in such a file counts if none is typed."""
+    """Each @FILE before -- is replaced by its flags. A program in such a file counts if none is typed.
+
+    An error comes after all the words that can be read, since an old report that they name must still go.
+    """
     ours, program = at_the_dashes(words)
+    errors: list[Exception] = []
     for position, word in enumerate(ours):
         names_a_new_folder = (ours[0], position) == ("gen", 2) and not Path(word[1:]).is_file()
         if ours[0] not in ("test", "gen") or not word.startswith("@") or names_a_new_folder:
             yield word
             continue
-        in_file = _words_in(Path(word[1:]))
-        yield from takewhile("--".__ne__, in_file)  # one by one, so that those before an error are known
-        program_in_file: list[str] = list(in_file)
+        in_file, error = _read(Path(word[1:]))
+        flags, program_in_file = at_the_dashes(in_file)
+        yield from flags
+        errors += [error] if error else []
         if ours[0] == "test" and not program:
             program = program_in_file
+    if errors:
+        raise errors[0]
     yield from ["--", *program] * bool(program)
 
 
@@ -43,20 +49,24 @@ def at_the_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return list(words[:cut]), list(words[cut + 1 :])
 
 
-def _words_in(path: Path) -> Iterator[Word]:
-    with path.open("rb") as stream:
-        data = stream.read(_MOST_BYTES + 1)
+def _read(path: Path) -> tuple[Sequence[str], Exception | None]:
+    """Its words. With an error, they are only those that each line seems to have."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        return [], error
     if len(data) > _MOST_BYTES:
-        raise UsageError(f"{path}: it is past the limit of {_MOST_BYTES >> 10} KiB for a file of flags")
+        return [], UsageError(f"{path}: it is past the limit of {_MOST_BYTES >> 10} KiB for a file of flags")
     text = TextIOWrapper(BytesIO(data), "utf-8-sig", "replace").read()  # with any kind of line end
     try:
         data.decode()  # raises if anything was replaced
-        words = shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))
+        words = list(map(Word, shlex.split(_COMMENT_OR_WORD.sub(lambda match: match[1] or " ", text))))
     except ValueError as error:
-        # As well as they can be read, since an old report that they name must still be removed.
-        yield from (Word(*shlex.split(word)) for word in _COMMENT_OR_WORD.findall(text) if word)
+        found = (word for line in text.split("\n") for word in _COMMENT_OR_WORD.findall(line) if word)
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else "a quote is not closed"
-        raise UsageError(f"{path}: cannot read this file of flags: {cause} ({error})") from None
-    for word in map(Word, words):
+        refusal = UsageError(f"{path}: cannot read this file of flags: {cause} ({error})")
+        return [word for quoted in found for word in shlex.split(quoted)], refusal
+    for word in words:
         word.file = path
-        yield word
+    return words, None

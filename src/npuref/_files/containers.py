@@ -22,6 +22,7 @@ _OTHERS = {
     **dict.fromkeys((".h5", ".hdf5"), "HDF5"),
     **dict.fromkeys((".pkl", ".pickle"), "pickle"),
     **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z"), "packed"),
+    **dict.fromkeys((".xml", ".html", ".htm"), "XML or HTML"),  # which a report may replace
     ".ckpt": "checkpoint",
     ".gguf": "GGUF",
     ".mat": "MATLAB",

@@ -87,7 +87,7 @@ class AclnnCaller(Caller):
             self._open_device(device, undo)
             chip = (self._acl["aclrtGetSocName"]() or b"").decode(errors="replace") or None
             if package and chip:
-                cann_packages.require_kernels_for(package, chip)
+                cann_packages.require_kernels_for(package, self._api, chip)
             self._undo = undo.pop_all()
         description = f"{self._api} in {file}, on device {device} ({chip or 'an unknown chip'})"
         self.abilities = Abilities(description, has_phase_one=True, chip=chip, notes=tuple(notes))

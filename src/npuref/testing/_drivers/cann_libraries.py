@@ -56,7 +56,7 @@ def find_op(api: str, named: str | None) -> FoundOp:
             raise SetupError(f"{named} has no {api} of its own. To test the one in {file}, name that file")
         package = cann_packages.package_of(path) if file.samefile(path) else None
         is_built_in = file.parent == _library_folder().resolve()
-        notes = [*skipped, *cann_packages.about_other_kernels(package, is_built_in)]
+        notes = [*skipped, *cann_packages.about_other_kernels(package, api, is_built_in)]
         return FoundOp(phases[0], phases[1], file, package, notes)
     where = named or f"ASCEND_CUSTOM_OPP_PATH, the vendors' folders or {_library_folder()}"
     advice = 'name the library that has it, give its own name with --api, and check that it is extern "C"'

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ..._base import targets
 from ..._base.errors import SetupError
+from ..._ops.signature import plain_name
 
 _VARIABLE = "ASCEND_CUSTOM_OPP_PATH"
 _LIBRARY = Path("op_api/lib/libcust_opapi.so")
@@ -55,32 +56,41 @@ def put_first(package: Path | None) -> None:
     os.environ[_VARIABLE] = ":".join([str(package), *others])
 
 
-def require_kernels_for(package: Path, chip: str) -> None:
+def require_kernels_for(package: Path, api: str, chip: str) -> None:
     """If it has none for this chip, CANN would run another package's kernel."""
     target = targets.of_chip(chip)
-    folders = sorted(each for each in (package / _KERNELS).glob("*") if each.name != "config")
-    built_for = [folder.name for folder in folders if _holds_a_file(folder)]
+    files = _kernels_named_after(package, api) or _kernels(package)
+    built_for = sorted({file.parts[0] for file in files})
     is_for_it = (
         targets.spelled(name) == target if target else chip.lower().startswith(name) for name in built_for
     )
     if (package / _KERNELS).is_dir() and not any(is_for_it):
         others = f"; it has some for {', '.join(built_for)}" * bool(built_for)
-        raise SetupError(f"{package} has no kernel for this {chip}{others}")
+        raise SetupError(f"{package} has no kernel for {api} on this {chip}{others}")
 
 
-def _holds_a_file(folder: Path) -> bool:
-    """The glob module, unlike pathlib, passes over what is hidden, such as .gitkeep and .svn."""
-    return any(map(os.path.isfile, glob.iglob(f"{glob.escape(str(folder))}/**", recursive=True)))
-
-
-def about_other_kernels(package: Path | None, is_built_in: bool) -> Iterator[str]:
+def about_other_kernels(package: Path | None, api: str, is_built_in: bool) -> Iterator[str]:
     """Says where the kernel came from, if that may not be the library's own package."""
     first = ", ".join(str(each) for each in registered() if each.resolve() != package)
     if is_built_in and first:
         yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
-    elif not is_built_in and not (package and (package / _KERNELS).is_dir()):
-        lacking = f"{package} has no {_KERNELS}" if package else f"This library is no PACKAGE/{_LIBRARY}"
+    elif not is_built_in and not (package and _kernels_named_after(package, api)):
+        # This is no refusal, since an API may launch a kernel of any name: aclnnPermute launches transpose.
+        lacking = f"No kernel in {package} is named after {api}"
         yield (
-            f"{lacking}. Unless the library holds the kernel itself, "
-            f"CANN took that from {f'{first} or ' if first else ''}the built-in ops."
+            f"{lacking if package else f'This library is no PACKAGE/{_LIBRARY}'}. Unless the kernel is there "
+            f"all the same, CANN took it from {f'{first} or ' if first else ''}the built-in ops."
         )
+
+
+def _kernels(package: Path) -> list[Path]:
+    """As CHIP/OP_TYPE/FILE. The glob module, unlike pathlib, passes over what is hidden."""
+    root = package / _KERNELS
+    names = [name for depth in (2, 3, 4) for name in glob.glob(glob.escape(str(root)) + "/*" * depth)]
+    files = [Path(name).relative_to(root) for name in names if os.path.isfile(name)]
+    return [file for file in files if file.parts[0] != "config"]
+
+
+def _kernels_named_after(package: Path, api: str) -> list[Path]:
+    """As floor is after aclnnInplaceFloor."""
+    return [file for file in _kernels(package) if plain_name(file.parent.name) in plain_name(api)]
