@@ -228,7 +228,9 @@ def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home,
 
 
 @pytest.mark.parametrize("op", ["floor", "floor_"])
-@pytest.mark.parametrize("other", ["README.md", "add/Add_1.o", "floor_div/FloorDiv_1.o"])
+@pytest.mark.parametrize(
+    "other", ["README.md", "floor/Floor_1.json", "add/Add_1.o", "floor_div/FloorDiv_1.o"]
+)
 def test_the_kernel_of_another_op_does_not_count(npuref_cli, home, op, other):
     shutil.copytree(package(home, "wrong"), "[mine]")
     call = ["test", op, *QUICK, "--no-shrink", "--aclnn", Path("[mine]", LIBRARY)]

@@ -119,6 +119,13 @@ def test_a_broken_flag_file_still_names_its_report(npuref_cli, flags, broken):
     assert npuref_cli("test", *RIGHT, "@f")[0] == 2 and sorted(os.listdir()) == ["f", "other.xml"]
 
 
+def test_a_report_whose_name_was_replaced_is_not_this_runs(npuref_cli):
+    Path("f").write_text("--junit a.xml")
+    assert npuref_cli("test", *RIGHT, "@f")[0] == npuref_cli("test", *RIGHT, "--junit", "b.xml")[0] == 0
+    assert npuref_cli("test", *RIGHT, "@f", "--junit=b.xml", "--misspelt")[0] == 2
+    assert sorted(os.listdir()) == ["a.xml", "f"]
+
+
 def test_a_report_is_written_whole_or_not_at_all(npuref_cli):
     npuref_cli("gen", *ONE, "c")
     copy_goldens("c")

@@ -69,7 +69,7 @@ def build_package(folder, fault=None, chip="ascend910b") -> Path:
     _compile(library, [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"], ["-fplt", "-Wl,-z,lazy"])
     kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip, "floor")
     kernels.mkdir(parents=True)
-    (kernels / "kernel.txt").write_text(fault or "")
+    (kernels / "Floor.o").write_text(fault or "")
     return library
 
 

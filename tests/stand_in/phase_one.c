@@ -5,7 +5,7 @@
 static bool read_kernel(const char *package, char *fault) {
     char path[4200];
     const char *chip = stand_in_is_950() ? "ascend950" : stand_in_is_first_generation() ? "ascend910" : "ascend910b";
-    snprintf(path, sizeof path, "%s/op_impl/ai_core/tbe/kernel/%s/floor/kernel.txt", package, chip);
+    snprintf(path, sizeof path, "%s/op_impl/ai_core/tbe/kernel/%s/floor/Floor.o", package, chip);
     FILE *file = fopen(path, "r");
     if (!file) return false;
     if (fscanf(file, "%63s", fault) != 1) *fault = 0;

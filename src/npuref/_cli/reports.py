@@ -19,18 +19,21 @@ class ReportFiles:
     """Read from the bare words, since the old reports must also go if those cannot be parsed."""
 
     def __init__(self, expanded: Sequence[str], typed: Sequence[str]) -> None:
-        self._paths: list[Path] = []
+        #: By flag. A name that a later one replaces is not this run's.
+        self._paths: dict[str, Path] = {}
         self._other_words: list[str] = []
-        self._read(expanded)
         self._read(typed)
+        self._read(expanded)
 
     def _read(self, words: Sequence[str]) -> None:
         ours, program = at_the_dashes(words)
         self._other_words += program
         for before, word in zip(["", *ours], ours):
             flag, _, value = word.partition("=")
-            if before in _FLAGS or (flag in _FLAGS and value):
-                self._paths.append(Path(word if before in _FLAGS else value))
+            if before in _FLAGS:
+                self._paths[before] = Path(word)
+            elif flag in _FLAGS and value:
+                self._paths[flag] = Path(value)
             else:
                 self._other_words.append(word)
 
@@ -61,7 +64,7 @@ class ReportFiles:
 
     def remove_the_old(self) -> None:
         """For a run that ends with no verdict."""
-        for path in self._paths:
+        for path in self._paths.values():
             with suppress(OSError):
                 if is_earlier_report(path):
                     try:

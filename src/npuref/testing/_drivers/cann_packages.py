@@ -92,5 +92,6 @@ def _kernels(package: Path) -> list[Path]:
 
 
 def _kernels_named_after(package: Path, api: str) -> list[Path]:
-    """As floor is after aclnnInplaceFloor."""
-    return [file for file in _kernels(package) if plain_name(file.parent.name) in plain_name(api)]
+    """As floor/Floor_1f.o is after aclnnInplaceFloor."""
+    compiled = (file for file in _kernels(package) if file.suffix == ".o")
+    return [file for file in compiled if plain_name(file.parent.name) in plain_name(api)]
