@@ -87,6 +87,8 @@ def test_it_replaces_an_earlier_report_or_a_blank_file_of_any_name(npuref_cli):
         ["test", *RIGHT, "@reports.flags", "@absent"],
         ["test", *RIGHT, "@absent", "@reports.flags"],
         ["test", *RIGHT, "--jobs", 0, *BOTH],
+        ["test", *RIGHT, *BOTH, "--junit", "twice.xml"],
+        ["test", *RIGHT, "@reports.flags", "--junit", ""],
         ["test", *RIGHT, "@unclosed.flags"],
         ["verify", "absent", *BOTH],
     ],

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .._base.errors import FileError
 from .._files.report_files import has_a_reports_name, is_earlier_report, is_stream, require_replaceable
@@ -15,12 +16,18 @@ from .flag_files import at_the_dashes
 _FLAGS = ("--junit", "--report")
 
 
+class _Name(NamedTuple):
+    flag: str
+    path: Path
+    #: None if it was typed.
+    flag_file: Path | None
+
+
 class ReportFiles:
     """Read from the bare words, since the old reports must also go if those cannot be parsed."""
 
     def __init__(self, expanded: Sequence[str], typed: Sequence[str]) -> None:
-        #: By flag. A name that a later one replaces is not this run's.
-        self._paths: dict[str, Path] = {}
+        self._names: list[_Name] = []
         self._other_words: list[str] = []
         self._read(typed)
         self._read(expanded)
@@ -31,11 +38,16 @@ class ReportFiles:
         for before, word in zip(["", *ours], ours):
             flag, _, value = word.partition("=")
             if before in _FLAGS:
-                self._paths[before] = Path(word)
-            elif flag in _FLAGS and value:
-                self._paths[flag] = Path(value)
+                flag, value = before, word
+            if flag in _FLAGS and value:
+                self._add(_Name(flag, Path(value), getattr(word, "file", None)))
             else:
                 self._other_words.append(word)
+
+    def _add(self, new: _Name) -> None:
+        """It replaces a name from an earlier flag file, which is then not this run's."""
+        kept = [old for old in self._names if old.flag != new.flag or old.flag_file in (None, new.flag_file)]
+        self._names = [*kept, new]
 
     def make_room(self, paths: Sequence[Path], case_folder: str | None) -> None:
         """Before the run, so that its verdict is not lost to a mistyped path."""
@@ -64,7 +76,7 @@ class ReportFiles:
 
     def remove_the_old(self) -> None:
         """For a run that ends with no verdict."""
-        for path in self._paths.values():
+        for _, path, _ in self._names:
             with suppress(OSError):
                 if is_earlier_report(path):
                     try:
