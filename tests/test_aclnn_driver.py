@@ -224,7 +224,8 @@ def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home,
     (hidden / "entries").write_text("12")
     monkeypatch.setenv("STAND_IN_SOC", chip)
     found, _, err = npuref_cli("test", "floor", *ONE, "--aclnn", Path("mine", LIBRARY))
-    assert found == status and (f"on this {chip}; it has some for ascend910b" in err) == (status == 2)
+    refusal = f"no kernel for aclnnFloor on this {chip}; it has some for ascend910b"
+    assert found == status and (refusal in err) == (status == 2)
 
 
 @pytest.mark.parametrize("op", ["floor", "floor_"])

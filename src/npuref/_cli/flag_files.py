@@ -27,7 +27,7 @@ def expanded(words: Sequence[str]) -> Iterator[str]:
     An error comes after all the words that can be read, since an old report that they name must still go.
     """
     ours, program = at_the_dashes(words)
-    errors: list[Exception] = []
+    first_error: Exception | None = None
     for position, word in enumerate(ours):
         names_a_new_folder = (ours[0], position) == ("gen", 2) and not Path(word[1:]).is_file()
         if ours[0] not in ("test", "gen") or not word.startswith("@") or names_a_new_folder:
@@ -36,11 +36,11 @@ def expanded(words: Sequence[str]) -> Iterator[str]:
         in_file, error = _read(Path(word[1:]))
         flags, program_in_file = at_the_dashes(in_file)
         yield from flags
-        errors += [error] if error else []
+        first_error = first_error or error
         if ours[0] == "test" and not program:
             program = program_in_file
-    if errors:
-        raise errors[0]
+    if first_error:
+        raise first_error
     yield from ["--", *program] * bool(program)
 
 

@@ -40,14 +40,14 @@ class ReportFiles:
             if before in _FLAGS:
                 flag, value = before, word
             if flag in _FLAGS and value:
-                self._add(_Name(flag, Path(value), getattr(word, "file", None)))
+                self._names.append(_Name(flag, Path(value), getattr(word, "file", None)))
             else:
                 self._other_words.append(word)
 
-    def _add(self, new: _Name) -> None:
-        """It replaces a name from an earlier flag file, which is then not this run's."""
-        kept = [old for old in self._names if old.flag != new.flag or old.flag_file in (None, new.flag_file)]
-        self._names = [*kept, new]
+    def _paths(self) -> list[Path]:
+        """A name from a flag file is not this run's if a later one, from elsewhere, replaces it."""
+        last_file = {name.flag: name.flag_file for name in self._names}
+        return [name.path for name in self._names if name.flag_file in (None, last_file[name.flag])]
 
     def make_room(self, paths: Sequence[Path], case_folder: str | None) -> None:
         """Before the run, so that its verdict is not lost to a mistyped path."""
@@ -76,7 +76,7 @@ class ReportFiles:
 
     def remove_the_old(self) -> None:
         """For a run that ends with no verdict."""
-        for _, path, _ in self._names:
+        for path in self._paths():
             with suppress(OSError):
                 if is_earlier_report(path):
                     try:

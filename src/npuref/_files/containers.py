@@ -15,6 +15,8 @@ from .._base.errors import FormatError
 from .._base.tensors import as_array, as_torch, is_torch
 
 _NPZ, _TORCH = (".npz",), (".pt", ".pth")
+#: A report may replace such a file, so it must never hold a tensor.
+REPORT_SUFFIXES = (".xml", ".html", ".htm")
 #: Read as raw bytes, one of these would make a right kernel look wrong.
 _OTHERS = {
     ".safetensors": "safetensors",
@@ -22,7 +24,7 @@ _OTHERS = {
     **dict.fromkeys((".h5", ".hdf5"), "HDF5"),
     **dict.fromkeys((".pkl", ".pickle"), "pickle"),
     **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z"), "packed"),
-    **dict.fromkeys((".xml", ".html", ".htm"), "XML or HTML"),  # which a report may replace
+    **dict.fromkeys(REPORT_SUFFIXES, "XML or HTML"),
     ".ckpt": "checkpoint",
     ".gguf": "GGUF",
     ".mat": "MATLAB",

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._base.errors import FileError
+from .containers import REPORT_SUFFIXES
 from .tensor_files import write_all
 
-_SUFFIXES = (".xml", ".html", ".htm")
 # Any JUnit file, or our page.
 _START_OF_A_REPORT = re.compile(
     rb'(<\?xml [^>]*>)?\s*<testsuite|<!doctype html><html lang="en"><meta charset="utf-8"><title>\w+: '
@@ -17,7 +17,7 @@ _START_OF_A_REPORT = re.compile(
 
 
 def has_a_reports_name(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower() in REPORT_SUFFIXES
 
 
 def is_stream(path: Path) -> bool:

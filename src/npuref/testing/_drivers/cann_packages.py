@@ -59,8 +59,8 @@ def put_first(package: Path | None) -> None:
 def require_kernels_for(package: Path, api: str, chip: str) -> None:
     """If it has none for this chip, CANN would run another package's kernel."""
     target = targets.of_chip(chip)
-    files = _kernels_named_after(package, api) or _kernels(package)
-    built_for = sorted({file.parts[0] for file in files})
+    files = _kernels(package)
+    built_for = sorted({file.parts[0] for file in _named_after(api, files) or files})
     is_for_it = (
         targets.spelled(name) == target if target else chip.lower().startswith(name) for name in built_for
     )
@@ -74,13 +74,14 @@ def about_other_kernels(package: Path | None, api: str, is_built_in: bool) -> It
     first = ", ".join(str(each) for each in registered() if each.resolve() != package)
     if is_built_in and first:
         yield f"If {first} has a kernel of this op's type, CANN ran it in place of the built-in one."
-    elif not is_built_in and not (package and _kernels_named_after(package, api)):
+    elif not is_built_in and not (package and _named_after(api, _kernels(package))):
         # This is no refusal, since an API may launch a kernel of any name: aclnnPermute launches transpose.
-        lacking = f"No kernel in {package} is named after {api}"
-        yield (
-            f"{lacking if package else f'This library is no PACKAGE/{_LIBRARY}'}. Unless the kernel is there "
-            f"all the same, CANN took it from {f'{first} or ' if first else ''}the built-in ops."
-        )
+        if package:
+            lacking = f"No kernel in {package} is named after {api}"
+        else:
+            lacking = f"This library is no PACKAGE/{_LIBRARY}"
+        elsewhere = f"{first} or the built-in ops" if first else "the built-in ops"
+        yield f"{lacking}. Unless the kernel is there all the same, CANN took it from {elsewhere}."
 
 
 def _kernels(package: Path) -> list[Path]:
@@ -91,7 +92,7 @@ def _kernels(package: Path) -> list[Path]:
     return [file for file in files if file.parts[0] != "config"]
 
 
-def _kernels_named_after(package: Path, api: str) -> list[Path]:
+def _named_after(api: str, kernels: list[Path]) -> list[Path]:
     """As floor/Floor_1f.o is after aclnnInplaceFloor."""
-    compiled = (file for file in _kernels(package) if file.suffix == ".o")
+    compiled = (file for file in kernels if file.suffix == ".o")
     return [file for file in compiled if plain_name(file.parent.name) in plain_name(api)]
