@@ -54,7 +54,7 @@ def build(folder) -> Path:
     _compile(lib / "libacl_rt.so", ["runtime.c"], link)
     _compile(lib / "libnnopbase.so", ["tensors.c"], [*link, "-lacl_rt"])
     _compile(lib / "libopapi_math.so", [*_PHASES, "math_ops.c"], runtime)
-    _compile(lib / "libopapi_nn.so", [*_PHASES, "nn_ops.c"], [*runtime, "-lopapi_math"])
+    _compile(lib / "libopapi_nn.so", [*_PHASES, "nn_ops.c", "more_ops.c"], [*runtime, "-lopapi_math"])
     return Path(folder)
 
 
@@ -66,7 +66,8 @@ def build_package(folder, fault=None, chip="ascend910b") -> Path:
     if fault is not None and fault not in FAULTS:
         raise ValueError(f"no fault is called {fault!r}")
     library = Path(folder, "op_api/lib/libcust_opapi.so")
-    _compile(library, [*_PHASES, "math_ops.c", "nn_ops.c", "unresolved.c"], ["-fplt", "-Wl,-z,lazy"])
+    sources = [*_PHASES, "math_ops.c", "nn_ops.c", "more_ops.c", "unresolved.c"]
+    _compile(library, sources, ["-fplt", "-Wl,-z,lazy"])
     kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip, "floor")
     kernels.mkdir(parents=True)
     (kernels / "Floor.o").write_text(fault or "")

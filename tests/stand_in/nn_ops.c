@@ -6,21 +6,7 @@ PHASE_TWO(aclnnMedianDim)
 PHASE_TWO(aclnnKthvalue)
 PHASE_TWO(aclnnGatherNd)
 
-static int64_t product(const Tensor *t, int first_axis) {
-    int64_t count = 1;
-    for (int axis = first_axis; axis < t->rank; axis++) count *= t->shape[axis];
-    return count;
-}
-
 // ---- The k-th value and the median
-
-// Keys sort as the values do. Both zeros have one key, and every NaN has the largest.
-static inline uint64_t key_of(uint64_t bits, Encoding type) {
-    if (!type.infinity) return bits ^ type.sign;
-    uint64_t magnitude = bits & ~type.sign;
-    if (magnitude > type.infinity) return UINT64_MAX;
-    return bits & type.sign ? type.sign - magnitude : type.sign + magnitude;
-}
 
 // The key at place *k, from 0, in sorted order. *k becomes its place among its equals. Spoils `keys`.
 static uint64_t select_key(uint64_t *keys, int64_t count, int64_t *k) {

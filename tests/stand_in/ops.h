@@ -10,18 +10,21 @@ typedef struct Plan {
     const char *api;
     int (*kernel)(const struct Plan *, uint8_t *const in[], uint8_t *const out[], void *scratch);
     int input_count, output_count;
-    Tensor inputs[2], outputs[2];
+    Tensor inputs[3], outputs[2];
     int axis;
     int64_t k;
-    bool allow_negative;
+    int64_t pad_before[MAX_AXES];
+    uint32_t fill_bits;
+    bool allow_negative, largest, runs_on_empty_input;
     bool is_generated;  // by msopgen, whose APIs never handle a strided output
     // The workspace holds dense copies of strided inputs, then the results, then the kernel's scratch.
-    uint64_t input_at[2], output_at[2], scratch_at, scratch_size, workspace_size;
+    uint64_t input_at[3], output_at[2], scratch_at, scratch_size, workspace_size;
     uintptr_t workspace;
 } Plan;
 
 bool planted(const char *fault);
 bool is_dense(const Tensor *t);
+bool has_shape(const Tensor *t, const int64_t *shape, int rank);
 
 int add_input(Plan *plan, const void *handle);
 int add_output(Plan *plan, const void *handle);
@@ -45,6 +48,12 @@ int launch(const char *api, void *workspace, uint64_t size, void *executor, void
 #define FLOATS (ONLY(F16) | ONLY(BF16) | ONLY(F32) | ONLY(F64))
 #define SIGNED (ONLY(I8) | ONLY(I16) | ONLY(I32) | ONLY(I64))
 #define UNSIGNED (ONLY(U8) | ONLY(U16) | ONLY(U32) | ONLY(U64))
+
+static inline int64_t product(const Tensor *t, int first_axis) {
+    int64_t count = 1;
+    for (int axis = first_axis; axis < t->rank; axis++) count *= t->shape[axis];
+    return count;
+}
 
 // Elements are handled as bits, because C11 has no 16-bit floats.
 static inline uint64_t get(const uint8_t *data, int64_t i, int item_size) {
@@ -79,4 +88,12 @@ static inline Encoding encoding_of(const Tensor *t) {
     case F64: return (Encoding){8, 52, 1ull << 63, 0x3FFull << 52, 0x7FFull << 52};
     default: return (Encoding){t->item_size, 0, ONLY(t->dtype) & SIGNED ? 1ull << (8 * t->item_size - 1) : 0, 1, 0};
     }
+}
+
+// Keys sort as the values do. Both zeros have one key, and every NaN has the largest.
+static inline uint64_t key_of(uint64_t bits, Encoding type) {
+    if (!type.infinity) return bits ^ type.sign;
+    uint64_t magnitude = bits & ~type.sign;
+    if (magnitude > type.infinity) return UINT64_MAX;
+    return bits & type.sign ? type.sign - magnitude : type.sign + magnitude;
 }

@@ -73,7 +73,7 @@ int require_rank(const Tensor *t, int least, int status) {
     return 0;
 }
 
-static bool has_shape(const Tensor *t, const int64_t *shape, int rank) {
+bool has_shape(const Tensor *t, const int64_t *shape, int rank) {
     return t->rank == rank && !memcmp(t->shape, shape, rank * sizeof *shape);
 }
 
@@ -118,7 +118,7 @@ int make_executor(Plan *plan, uint64_t *workspace_size, void **executor) {
     REQUIRE(workspace_size && executor, PARAM_NULLPTR, "%s: no place for the size or the executor", plan->api);
     REQUIRE(!planted("no-kernel-package"), NO_KERNEL_PACKAGE, "Op %s does not have any binary", plan->api);
     if (planted("stale-plan")) reuse_last_strides(plan);
-    if (plan->inputs[0].count && plan->outputs[0].count) plan_workspace(plan);
+    if ((plan->inputs[0].count || plan->runs_on_empty_input) && plan->outputs[0].count) plan_workspace(plan);
     else plan->kernel = NULL;
     *workspace_size = plan->workspace_size;
     *executor = stand_in_create(EXECUTOR, plan, sizeof *plan);

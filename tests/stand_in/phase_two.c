@@ -76,16 +76,17 @@ static int run(void *argument) {
     bool looks_finished = planted("assumes-zeroed-workspace") && get(workspace, 0, 8);
     memset(workspace + plan->workspace_size, 0, extra);
 
-    uint8_t *views[2], *in[2], *out[2];
+    uint8_t *views[3] = {0}, *in[3] = {0}, *out[2];
     for (int i = 0; i < plan->input_count; i++) {
         const Tensor *t = &plan->inputs[i];
+        if (!t->count) continue;  // it may have no storage
         TRY(reach(t, 0, &views[i]));
         in[i] = views[i];
         if (!is_dense(t)) copy(t, views[i], in[i] = workspace + plan->input_at[i], VIEW_TO_DENSE);
     }
     for (int i = 0; i < plan->output_count; i++) out[i] = workspace + plan->output_at[i];
     if (!looks_finished) TRY(plan->kernel(plan, in, out, workspace + plan->scratch_at));
-    if (planted("changes-input")) views[0][0] ^= 1;
+    if (planted("changes-input") && views[0]) views[0][0] ^= 1;
     for (int i = 0; i < plan->output_count; i++) TRY(write_output(&plan->outputs[i], out[i]));
     return 0;
 }

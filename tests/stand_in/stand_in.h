@@ -23,7 +23,7 @@ int stand_in_fail(int status, const char *format, ...) __attribute__((format(pri
     do { int failed = (call); if (failed) return failed; } while (0)
 
 // A handle, or a device pointer, is an address that is never mapped and never given out twice.
-typedef enum { MEMORY, STREAM, TENSOR, SCALAR, EXECUTOR } Kind;
+typedef enum { MEMORY, STREAM, TENSOR, SCALAR, INT_ARRAY, EXECUTOR } Kind;
 void *stand_in_create(Kind kind, const void *contents, size_t size);
 void *stand_in_find(Kind kind, const void *handle);  // its contents, or NULL
 bool stand_in_destroy(Kind kind, const void *handle);
@@ -46,6 +46,16 @@ typedef struct {
     int64_t shape[MAX_AXES], strides[MAX_AXES], offset, count;
     uintptr_t base;
 } Tensor;
+
+typedef struct {
+    int dtype;
+    union { double real; int64_t integer; };
+} Scalar;
+
+typedef struct {
+    uint64_t length;
+    int64_t values[];
+} IntArray;
 
 // The number of elements from a view's first to its last.
 static inline int64_t span(const Tensor *t) {

@@ -1,4 +1,4 @@
-// libnnopbase.so: tensors, scalars and executors. The real aclCreateTensor checks almost nothing.
+// libnnopbase.so: tensors, scalars, arrays and executors. The real aclCreateTensor checks almost nothing.
 #include "stand_in.h"
 
 enum { FORMAT_ND = 2 };
@@ -49,9 +49,26 @@ void *aclCreateTensor(const int64_t *shape, uint64_t rank, int dtype, const int6
 }
 
 void *aclCreateScalar(void *value, int dtype) {
-    if (value && item_size(dtype)) return stand_in_create(SCALAR, value, item_size(dtype));
-    stand_in_fail(1, "aclCreateScalar: NULL, or an unknown dtype");
-    return NULL;
+    if (!value || !item_size(dtype)) {
+        stand_in_fail(1, "aclCreateScalar: NULL, or an unknown dtype");
+        return NULL;
+    }
+    Scalar scalar = {.dtype = dtype};
+    memcpy(&scalar.integer, value, item_size(dtype));
+    return stand_in_create(SCALAR, &scalar, sizeof scalar);
+}
+
+void *aclCreateIntArray(const int64_t *values, uint64_t length) {
+    if ((length && !values) || length > INT32_MAX) {
+        stand_in_fail(1, "aclCreateIntArray: NULL, or too many values");
+        return NULL;
+    }
+    void *handle = stand_in_create(INT_ARRAY, NULL, sizeof(IntArray) + length * sizeof *values);
+    IntArray *array = stand_in_find(INT_ARRAY, handle);
+    if (!array) return NULL;
+    array->length = length;
+    for (uint64_t i = 0; i < length; i++) array->values[i] = values[i];
+    return handle;
 }
 
 int aclDestroyTensor(const void *tensor) {
@@ -61,6 +78,11 @@ int aclDestroyTensor(const void *tensor) {
 
 int aclDestroyScalar(const void *scalar) {
     REQUIRE(!scalar || stand_in_destroy(SCALAR, scalar), PARAM_INVALID, "%p is no live scalar", scalar);
+    return 0;
+}
+
+int aclDestroyIntArray(const void *array) {
+    REQUIRE(!array || stand_in_destroy(INT_ARRAY, array), PARAM_INVALID, "%p is no live array", array);
     return 0;
 }
 
