@@ -17,7 +17,8 @@ import stand_in
 from hypothesis import HealthCheck, settings
 
 from npuref import _cli as cli
-from npuref._fast import blocks, selection
+from npuref._fast import blocks
+from npuref._fast.median import selection
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)

@@ -17,8 +17,8 @@ from conftest import copy_goldens
 import npuref
 from npuref import testing
 from npuref._ops import BUILT_IN as OPS
-from npuref.testing._case_files.literals import parse_literal
-from npuref.testing._selection import Selection
+from npuref.testing._files.literals import parse_literal
+from npuref.testing._run.selection import Selection
 
 DATA = Path(__file__).parent / "data"
 KERNEL = (DATA / "kernel.csv").read_text()
@@ -26,7 +26,7 @@ KERNEL = (DATA / "kernel.csv").read_text()
 
 def read(path, op):
     selection = Selection(case_file=path)
-    cases, _, notes = selection.choose(OPS[op], selection.limits(OPS[op]))
+    cases, _, notes = selection.choose(OPS[op], selection.in_force(OPS[op]))
     return {case.id: case for case in cases}, notes[0]
 
 

@@ -12,7 +12,7 @@ import npuref
 from npuref import OpError, testing
 from npuref._cli.flag_files import expanded
 from npuref._ops import BUILT_IN
-from npuref.testing._kinds import cases_of
+from npuref.testing._cases.inputs import kinds_of_values
 
 RIGHT = ["floor", "--only", "floor-int8-mixed-9", "--python", "npuref:floor"]
 
@@ -102,10 +102,10 @@ def test_the_quick_level_has_each_shape_and_dtype(op, count):
     [("floor", "37"), ("signbit", "37"), ("median_dim", "5x7-dim1"), ("gather_nd", "5x7-int32-9x1")],
 )
 def test_any_id_that_is_taken_passes_the_reference(op, call):
-    kind = cases_of(BUILT_IN[op])
+    kinds = kinds_of_values(BUILT_IN[op].signature)
     cases = partial(testing.cases, op, shapes=["5x7"])  # so that few others are made
     for dtype in ("float16", "bfloat16", "float32", "int8"):
-        names = [*kind.values, *kind.other_values[:5], *["all000", "all255"] * (dtype == "float32")]
+        names = [*kinds, "landmarks", "again", "specials", "specials2", *["all000", "all255"] * (dtype == "float32")]
         for case in cases(only=[f"{op}-{dtype}-{values}-{call}" for values in names]):
             case.check(BUILT_IN[op])
     for id in (f"{op}-float16-all000-{call}", *[f"{op}-float32-mixed-{call}-out.int8"] * (op != "signbit")):

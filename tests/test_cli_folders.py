@@ -14,7 +14,7 @@ import pytest
 from conftest import copy_goldens, reproduce
 
 from npuref import testing
-from npuref._files import folder
+from npuref.testing._files import folder
 from npuref._ops import BUILT_IN as OPS
 
 DATA = Path(__file__).parent / "data"

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import npuref
 from npuref._base import dtypes
-from npuref._fast import blocks, counting, selection, tables
-from npuref.testing._kinds import verdict_of
-from npuref.testing._kinds.kind import Answer
+from npuref._fast import blocks
+from npuref._fast.median import counting, row_blocks, selection
+from npuref._ops.parts import Parts
+from npuref.testing._judge.answer import Answer
 
 # Methods and counters change after these lengths.
 LENGTHS = (14, 24, 31, 127, 255, 510, 600, 3072, 8191, 1 << 14, 1 << 15, (1 << 16) - 1)
@@ -63,18 +64,15 @@ def stable_positions(x):
 
 def judge(x, dim, values, positions, exact):
     op = npuref.median_dim
-    answer, verdict = (
-        Answer(op, [x], {"dim": dim, "keepdim": False}, [values, positions], exact, ()),
-        verdict_of(op),
-    )
+    answer = Answer(op, Parts(op.bind([x], {"dim": dim})._replace(outputs=[values, positions])), exact)
     wrong = np.zeros((2, *values.shape), bool)
 
     def mark(block):
-        found = verdict.wrong(answer, block)
+        found = answer.wrong(block)
         assert all(mask.dtype == bool for mask in found)
         wrong[(slice(None), *block)] = found
 
-    blocks.each(mark, blocks.split(values.shape, verdict.block_size(answer)))
+    blocks.each(mark, answer.blocks())
     return wrong
 
 
@@ -132,7 +130,7 @@ def test_tensors_around_each_size(name):
 )
 def test_rows_that_outgrow_a_piece(name):
     rng, dtype = np.random.default_rng(0), dtypes.parse(name)
-    longest = tables.piece_size(selection._element_bytes(np.empty(1 << 20, dtype)))
+    longest = row_blocks.piece_size(selection._element_bytes(np.empty(1 << 20, dtype)))
     for pattern, shape in (
         ("mostly", (1, longest)),
         ("nans", (1, longest + 1)),
@@ -168,7 +166,7 @@ def test_counts_against_a_stable_sort(width, in_columns):
     x[::2, ::3] = np.nan
     numbers = np.nan_to_num(x.astype(float), nan=-3e9, neginf=-2e9, posinf=2e9)
     row, positions = np.arange(20), rng.integers(0, 600, 20)
-    table, pivots = tables.Table(x, in_columns, width), numbers[row, positions, None]
+    table, pivots = row_blocks.RowBlock(x, in_columns, width), numbers[row, positions, None]
     masks = (numbers < pivots, numbers == pivots, np.isnan(x))
     assert np.array_equal(counting.around(table, x[row, positions]), np.sum(masks, axis=2))
     places = np.argsort(np.argsort(numbers, kind="stable"))[row, positions]
@@ -181,7 +179,7 @@ def test_taking_one_element_of_each_row(index_name):
     for rows in (x, x[0], x[0].T, x[0, 0], x[::-1, ::2], x.transpose(2, 0, 1), x[0, :, ::3]):
         positions = np.random.default_rng(0).integers(0, rows.shape[-1], rows.shape[:-1])
         expected = np.take_along_axis(rows, positions[..., None], -1)[..., 0]
-        assert_same(tables.take(rows, positions.astype(index_name)), expected)
+        assert_same(row_blocks.take(rows, positions.astype(index_name)), expected)
 
 
 def scalar_verdict(row, value, position, exact):

@@ -15,7 +15,7 @@ import npuref
 from npuref import testing
 from npuref._base import dtypes
 from npuref._ops import BUILT_IN
-from npuref.testing import _values as values
+from npuref.testing._cases import values
 from npuref.testing import strategies
 
 blockings = st.one_of(

@@ -20,11 +20,12 @@ from ._base.errors import (
     OpError,
     Rule,
 )
-from ._base.tensors import as_bytes, as_output, is_dense, require_present, round_up, share_memory
+from ._base.tensors import as_bytes, is_dense, require_present, round_up, share_memory
 from ._fast import blocks
 from ._ops import BUILT_IN
+from ._ops.attributes import Attrs
 from ._ops.op import Op
-from ._ops.signature import Attrs
+from ._ops.parts import Call
 
 ACL_SUCCESS = ACLNN_SUCCESS
 
@@ -50,10 +51,10 @@ class Executor:
     """A validated call that waits for phase two."""
 
     op: Op
+    call: Call
     #: Inputs, then outputs, and the bytes of workspace that each one needs.
     tensors: list[Array]
     room: list[int]
-    attrs: Attrs
     used: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -63,14 +64,14 @@ PhaseOne = tuple[int, Optional[Executor], int]
 def _entry_points(name: str) -> tuple[Callable[..., PhaseOne], Callable[..., int]]:
     """An op's two functions. The first takes the arguments of its C header, and `target=`."""
     op, kinds = BUILT_IN[name], inspect.Parameter
-    header = [kinds(each.c_name, kinds.POSITIONAL_OR_KEYWORD) for each in op.signature.header]
+    header = [kinds(op.signature.c_names[each], kinds.POSITIONAL_OR_KEYWORD) for each in op.signature.header]
     signature = inspect.Signature(
         [*header, kinds("target", kinds.KEYWORD_ONLY, default=targets.DEFAULT_CHIP)]
     )
 
     def phase_one(*args: Any, **keywords: Any) -> PhaseOne:
         given = signature.bind(*args, **keywords).arguments
-        by_name = {each.name: given[each.c_name] for each in op.signature.header}
+        by_name = {each: given[op.signature.c_names[each]] for each in op.signature.header}
         return _plan(op, by_name, given.get("target", targets.DEFAULT_CHIP))
 
     def phase_two(workspace: Any, workspaceSize: int, executor: Executor | None, stream: Any = None) -> int:
@@ -139,20 +140,20 @@ def _record(error: OpError) -> int:
 
 def _plan(op: Op, given: Attrs, target: Any) -> PhaseOne:
     signature = op.signature
-    attrs = op.with_defaults({name: given[name] for name in signature.attributes})
     try:
         for name in signature.tensors:
             require_present(op.name, name, given[name])
         inputs = op.as_inputs([given[name] for name in signature.inputs])
-        outputs = [as_output(op.name, name, given[name]) for name in signature.outputs]
-        op.validate(inputs, outputs, attrs, targets.resolve(op.name, target))
+        target = targets.resolve(op.name, target)
+        call = op.plan(inputs, {name: given[name] for name in signature.attributes}, target)
+        call = op.with_outputs(call, [given[name] for name in signature.outputs], target)
     except OpError as error:
         return 0, None, _record(error)
     # Views of our own, so that reshaping a tensor between the phases cannot undo the validation.
-    tensors = [tensor.view() for tensor in inputs + outputs]
+    tensors = [tensor.view() for tensor in (*inputs, *call.outputs)]
     idle = any(x.size == 0 for x in inputs)
     room = [0 if idle or is_dense(x) else round_up(x.nbytes, _ALIGNMENT) for x in tensors]
-    return sum(room), Executor(op, tensors, room, attrs), ACLNN_SUCCESS
+    return sum(room), Executor(op, call, tensors, room), ACLNN_SUCCESS
 
 
 def _launch(op: Op, workspace: Any, size: Any, executor: Executor | None) -> int:
@@ -167,7 +168,7 @@ def _launch(op: Op, workspace: Any, size: Any, executor: Executor | None) -> int
         for tensor, copy in zip(executor.tensors[:count], staged):
             if copy is not tensor:
                 blocks.copy(tensor, copy)
-        op.execute(staged[:count], staged[count:], executor.attrs)
+        op.execute(executor.call._replace(inputs=staged[:count], outputs=staged[count:]))
         for tensor, copy in zip(executor.tensors[count:], staged[count:]):
             if copy is not tensor:
                 blocks.copy(copy, tensor)

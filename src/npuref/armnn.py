@@ -39,18 +39,18 @@ def gather_nd_stages(params: Any, indices: Any, checked: bool = True) -> GatherN
     The workload checks no coordinate, wraps in int32, and writes zeros for a flat index outside [0, K).
     That is refused unless `checked` is false.
     """
-    op, attrs = gather_nd.name, gather_nd.with_defaults({})
+    op = gather_nd.name
     params, tuples = as_array(op, "params", params), as_array(op, "indices", indices)
     if isinstance(indices, (list, tuple)) and tuples.dtype.kind == "i":
         narrow = tuples.astype(np.int32)  # a list has no dtype of its own to refuse
         tuples = narrow if np.array_equal(narrow, tuples) else tuples
     validation.require_flag(op, "checked", checked)
-    (result,) = gather_nd.specs((params, tuples), attrs, "ArmNN")
+    call = gather_nd.bind((params, tuples), {}, "ArmNN")
 
     ND = tuples.shape[-1]
     W, K, C = math.prod(tuples.shape[:-1]), math.prod(params.shape[:ND]), math.prod(params.shape[ND:])
     if checked:
-        gather_nd.check_data(gather_nd, (params, tuples), attrs)
+        gather_nd.check_data(op, call)
         if _INT32.max + 1 < K:
             detail = f"params of shape {params.shape} has {K} slices, but int32 reaches only {_INT32.max + 1}"
             raise OpError(op, Rule.INDEX, detail)
@@ -60,5 +60,14 @@ def gather_nd_stages(params: Any, indices: Any, checked: bool = True) -> GatherN
     rule = "raise" if checked else "zero"
     gathered = gather_nd(params.reshape(K, C), flat_indices[:, None], out_of_range=rule)
     return GatherNdStages(
-        1, ND, K, W, C, coefficients, products, flat_indices, gathered, gathered.reshape(result.shape)
+        1,
+        ND,
+        K,
+        W,
+        C,
+        coefficients,
+        products,
+        flat_indices,
+        gathered,
+        gathered.reshape(call.form.outputs[0].shape),
     )

@@ -114,6 +114,14 @@ def is_nan(x: Array) -> Array:
     return np.asarray(magnitude(x) > infinity_bits(x.dtype))
 
 
+def flushed(x: Array) -> Array:
+    """With each subnormal made a zero of its sign."""
+    if not is_float(x.dtype):
+        return x
+    subnormal = magnitude(x) < smallest_normal_bits(x.dtype)
+    return np.where(subnormal, bits(x) ^ bits(magnitude(x)), bits(x)).view(x.dtype)
+
+
 def differs(expected: Array, actual: Array, *, any_nan: bool = False, any_zero: bool = False) -> Array:
     """Where the bits differ, except between two NaNs or two zeros if those count as the same."""
     wrong = np.asarray(bits(expected) != bits(actual))

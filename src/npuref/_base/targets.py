@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Optional
 
+from .dtypes import INTEGERS
 from .errors import OpError, Rule
 
 #: An op's dtypes on each target. A target that is left out lacks the op.
@@ -34,6 +35,12 @@ RULED_OUT: Mapping[str | None, tuple[str, ...]] = {
     "ArmNN": ("empty", "scalar", "negative-indices"),
 }
 MAX_RANK = 8
+#: The dtypes of an input of coordinates.
+INDEX_SUPPORT: Support = {
+    None: INTEGERS,
+    **dict.fromkeys(sorted(ASCEND), ("int32", "int64")),
+    "ArmNN": ("int32",),
+}
 
 
 def highest_rank(target: str | None) -> int:

@@ -56,14 +56,14 @@ def is_integer(value: object) -> bool:
     return isinstance(value, (int, np.integer)) and not isinstance(value, (bool, np.timedelta64))
 
 
-def require_dim(op: str, dim: Any, shape: Shape) -> int:
+def require_dim(op: str, name: str, dim: int, tensor: str, shape: Shape) -> int:
     """Return `dim` counted from the front. A scalar has the dims of a vector."""
     rank = len(shape) or 1
-    if not is_integer(dim):
-        raise OpError(op, Rule.ARGUMENT, f"dim={dim!r} is not an integer in [{-rank}, {rank - 1}]")
     if not -rank <= dim < rank:
-        raise OpError(op, Rule.DIM, f"dim={dim} is outside [{-rank}, {rank - 1}] for x of shape {shape}")
-    return int(dim) % rank
+        raise OpError(
+            op, Rule.DIM, f"{name}={dim} is outside [{-rank}, {rank - 1}] for {tensor} of shape {shape}"
+        )
+    return dim % rank
 
 
 def require_flag(op: str, name: str, value: object) -> None:
@@ -82,11 +82,9 @@ def require_choice(op: str, name: str, value: object, choices: Sequence[str]) ->
         raise OpError(op, Rule.ARGUMENT, f"{name}={value!r} is not one of {', '.join(choices)}")
 
 
-def require_result_dtype(op: str, name: str, out: Tensor, result: Spec) -> None:
-    if out.dtype != result.dtype:
-        raise OpError(
-            op, Rule.OUT_DTYPE, f"{name} has dtype {name_of(out.dtype)}, but must be {name_of(result.dtype)}"
-        )
+def require_same_dtype(op: str, name: str, tensor: Tensor, dtype: DType, rule: Rule) -> None:
+    if tensor.dtype != dtype:
+        raise OpError(op, rule, f"{name} has dtype {name_of(tensor.dtype)}, but must be {name_of(dtype)}")
 
 
 def require_result_shape(op: str, name: str, out: Tensor, result: Spec) -> None:

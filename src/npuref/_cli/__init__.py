@@ -14,9 +14,9 @@ from types import FrameType
 from typing import Any
 
 from .._base.errors import FileError, OpError, SetupError
+from .._base.printing import say, warn
 from .arguments import parse
 from .flag_files import expanded
-from .printing import say, warn
 from .reports import ReportFiles
 from .usage import UsageError
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._base.loading import load
 from .._base.version import __version__
 from .._ops import BUILT_IN, is_spelled
+from .._ops.attributes import AttrType
 from .._ops.op import Op
-from .._ops.signature import Attrs, Parameter, Role
 from .flag_files import at_the_dashes
 from .usage import Parser, UsageError
 
@@ -53,10 +53,6 @@ _COMMANDS = {
     ),
     "verify": ("judge the output files in a generated folder", ("cases",), ""),
 }
-_WITHOUT = (
-    "what the kernel need not take: nan, negative-nan, signalling-nan, inf, subnormal, negative-zero, empty, "
-    "scalar, strided, strided-output, partial-block, negative-indices, outer-axis, invalid-calls"
-)
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -89,41 +85,48 @@ def _find_op(name: str) -> Op:
 
 
 def attrs_of(args: argparse.Namespace, op: Op) -> dict[str, Any]:
-    """The attributes and options that were given, and `exact`. One that `op` lacks is an error."""
-    given = {key.removeprefix("op."): value for key, value in vars(args).items() if key.startswith("op.")}
-    for name in given.keys() - op.with_defaults({}).keys():
+    """The attributes and options of an op that were given. One that `op` lacks is an error."""
+    given = _given(args, "op.")
+    for name in given.keys() - op.signature.types.keys():
         raise UsageError(f"{flag(name)} does not apply to {op.name}")
-    return {**given, **({"exact": True} if getattr(args, "exact", False) else {})}
+    return given
+
+
+def options_of(args: argparse.Namespace, op: Op) -> dict[str, Any]:
+    """All that was given of the kit's options and the op's, as `run_suite` takes it."""
+    return {**_given(args, "kit."), **attrs_of(args, op)}
+
+
+def _given(args: argparse.Namespace, prefix: str) -> dict[str, Any]:
+    return {key.removeprefix(prefix): value for key, value in vars(args).items() if key.startswith(prefix)}
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def as_flags(options: Attrs) -> list[str]:
-    words = []
-    for name, value in options.items():
-        if value is True:
-            words.append(flag(name))
-        elif value is not None and value is not False:
-            words.append(f"{flag(name)}={','.join(map(str, value)) if isinstance(value, list) else value}")
-    return words
+def _reading(from_text: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse would hide the message of a ValueError."""
+
+    def read(text: str) -> Any:
+        try:
+            return from_text(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(
+                f"invalid int value: {text!r}" if from_text is int else str(error)
+            ) from None
+
+    return read
 
 
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def _numbers(text: str) -> list[int]:
-    if not _items(text) or not all(item.isdecimal() for item in _items(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, or several with commas")
-    return list(map(int, _items(text)))
-
-
-def _shard(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a part and a count, as in 1/4")
-    return int(match[1]), int(match[2])
+class _AddToList(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        lists = values if self.nargs else [values]
+        setattr(
+            namespace,
+            self.dest,
+            [*getattr(namespace, self.dest, []), *(item for each in lists for item in each)],
+        )
 
 
 def _parser(words: list[str], ops: list[Op]) -> Parser:
@@ -140,11 +143,9 @@ def _parser(words: list[str], ops: list[Op]) -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (purpose, _, more) in _COMMANDS.items():
         epilog = f"example:\n{examples[name]}{more}{_STATUS}"
-        _add_arguments(
-            name,
-            commands.add_parser(name, words=words, help=purpose, description=purpose, epilog=epilog),
-            ops,
-        )
+        command = commands.add_parser(name, words=words, help=purpose, description=purpose, epilog=epilog)
+        if name in words[:1]:  # `golden` must not wait for the testing kit, which the others need
+            _add_arguments(name, command, ops)
     return parser
 
 
@@ -153,50 +154,30 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser, ops: list[Op])
     is_one_call = command in ("golden", "check")
     if command != "verify":
         add("op_name", metavar="OP", help=f"{', '.join(BUILT_IN)}, or your own as FILE.py:NAME")
-        add("--target", help="accept only what this chip does, as in Ascend910B or ArmNN")
     if command in ("gen", "verify"):
         add("folder", metavar="DIR")
     if is_one_call:
         add("-i", "--input", nargs="+", action="extend", required=True, metavar="TENSOR")
         add("-o", "--output", nargs="+", action="extend", required=True, metavar="PATH")
+    if command == "golden":
+        add("--target", dest="kit.target", metavar="CHIP", help="accept only what this chip does")
     else:
-        add(
-            "--only",
-            action="append",
-            metavar="ID",
-            help="only these cases: ids or patterns such as '*-int8-*'",
-        )
-    if command in ("check", "gen", "test"):
-        add("--index-dtype", metavar="DTYPE", help="of gather_nd's indices, or of the median's positions")
-        add(
-            "--padding",
-            type=int,
-            metavar="BYTES",
-            help="a dense output may be written up to a multiple of this",
-        )
+        _add_options(command, parser)
     if command == "test":
-        _add_kernel_and_run(parser)
-    if command in ("gen", "test"):
-        _add_cases(parser.add_argument_group("which cases").add_argument)
+        _add_kernel(parser)
     if command == "verify":
         add("--again", action="store_true", help="judge outputs that an earlier verify has already judged")
-    # Generated cases bring their own attributes, and no index out of range.
-    for op, each in _op_parameters(ops).values():
-        if is_one_call or (each.role is Role.OPTION and each.is_flag):
-            kind: dict[str, Any] = (
+    for name, op in {name: op for op in reversed(ops) for name in op.signature.types}.items():
+        kind = op.signature.types[name]
+        # Generated cases bring their own attributes, and no index out of range.
+        if is_one_call or (name in op.signature.options and kind is AttrType.FLAG):
+            how: Mapping[str, Any] = (
                 {"action": "store_true"}
-                if each.is_flag
-                else {"type": type(each.default or 0), "metavar": "VALUE"}
+                if kind is AttrType.FLAG
+                else {"type": _reading(kind.from_text), "metavar": "VALUE"}
             )
-            add(
-                flag(each.name),
-                dest=f"op.{each.name}",
-                default=argparse.SUPPRESS,
-                help=f"{op}: {each.help}",
-                **kind,
-            )
-    if command != "golden":
-        add("--exact", action="store_true", help="median_dim: demand the stable position among ties")
+            about = f"{op}: {getattr(op.signature.roles[name], 'help', '') or kind.value}".replace("%", "%%")
+            add(flag(name), dest=f"op.{name}", default=argparse.SUPPRESS, help=about, **how)
     if command in ("check", "verify", "test"):
         add("--json", action="store_true", help="print the verdict as JSON")
     if command in ("verify", "test"):
@@ -204,37 +185,35 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser, ops: list[Op])
         add("--report", metavar="FILE.html", help="write one page for a reviewer")
 
 
-def _op_parameters(ops: list[Op]) -> dict[str, tuple[Op, Parameter]]:
-    roles = (Role.ATTRIBUTE, Role.OPTION)
-    return {
-        each.name: (op, each)
-        for op in reversed(ops)
-        for each in op.signature.parameters
-        if each.role in roles
-    }
+def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
+    from ..testing._kernels.driver import Settings
+    from ..testing._options import declared, flag_of
+    from ..testing._run.runner import RunOptions
+    from ..testing._run.selection import Selection
+
+    of_cases, of_a_run = declared(Selection), declared(RunOptions, Settings)
+    names = {
+        "check": ["target", "index_dtype", "padding", "exact"],
+        "verify": ["only", "exact"],
+        "gen": [*of_cases, "only", "exact"],
+        "test": [*of_cases, *(name for name in of_a_run if of_a_run[name].help)],
+    }[command]
+    groups = [parser.add_argument_group(title) for title in ("how to run and judge", "which cases")]
+    for name in names:
+        option, how = (of_cases | of_a_run)[name], dict[str, Any]()
+        if option.from_text is None:
+            how = {"action": "store_const", "const": not getattr(RunOptions, name, False)}
+        else:
+            how = {"type": _reading(option.from_text), "metavar": option.metavar}
+        if option.is_list:  # an id follows its flag alone, so that the op may come after it
+            how |= {"action": _AddToList, "nargs": None if name == "only" else "+"}
+        flags = [flag_of(name, option), *["-j"] * (name == "jobs")]
+        groups[name in of_cases].add_argument(
+            *flags, dest=f"kit.{name}", default=argparse.SUPPRESS, help=option.help, **how
+        )
 
 
-def _add_cases(add: Any) -> None:
-    several = {"nargs": "+", "action": "extend"}
-    add("--level", type=str.lower, help="quick, standard (the default) or full")
-    add("--dtype", type=_items, help="make the cases with these dtypes", **several)
-    add("--seed", type=int, default=0)
-    add("--without", metavar="A,B", help=_WITHOUT, **several)
-    add("--max-rank", type=int, metavar="N", help="the highest rank of any tensor")
-    add("--max-axis", type=int, metavar="N", help="the longest axis of any tensor")
-    add(
-        "--tile",
-        type=_numbers,
-        metavar="N",
-        help="the kernel's tile, in elements; adds sizes around it",
-        **several,
-    )
-    add("--cores", type=_numbers, metavar="N", help="the number of cores that share the tiles", **several)
-    add("--shape", metavar="64x8192", help="these shapes for the first input, in place of ours", **several)
-    add("--cases", metavar="FILE", help="a TTK CSV or ATK JSON, in place of the built-in cases")
-
-
-def _add_kernel_and_run(parser: argparse.ArgumentParser) -> None:
+def _add_kernel(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which kernel (or give a program after --)").add_argument
     add(
         "--aclnn",
@@ -246,7 +225,7 @@ def _add_kernel_and_run(parser: argparse.ArgumentParser) -> None:
     add("--api", metavar="NAME", help="the op's name in that library, as in aclnnFloorCustom")
     add("--torch", metavar="MODULE:NAME", help="a torch function")
     add("--python", metavar="FILE.py:NAME", help="a numpy function")
-    add("--device", type=_items, help="as in 0 or npu:0. With several, as in 0,1, each job has its own")
+    add("--device", help="as in 0 or npu:0. With several, as in 0,1, each job has its own")
     add(
         "-i",
         "--input",
@@ -263,12 +242,6 @@ def _add_kernel_and_run(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="where it always writes its outputs",
     )
-    add = parser.add_argument_group("how to run").add_argument
-    add("--timeout", type=float, metavar="SECONDS", help="for each case (default: 300)")
-    add("--jobs", "-j", type=int, help="cases to run at once (default: one for each device)")
-    add("--repeat", type=int, default=1, metavar="N", help="run each case N times, to find races")
-    add("--max-failures", type=int, metavar="N", help="stop after N failures")
-    add("--shard", type=_shard, metavar="1/4", help="run only this part of the cases")
-    add("--no-shrink", action="store_true", help="do not run failing cases again, or smaller")
+    add = parser.add_argument
     add("--list", action="store_true", help="print the ids, and run nothing")
     add("--keep", metavar="DIR", help="where to keep failing cases (for a program: a new temporary folder)")

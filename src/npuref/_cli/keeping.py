@@ -6,24 +6,29 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._files.folder import write_folder
-from .._ops.signature import Attrs
-from ..testing import Case, Report, Summary
-from ..testing._case_files.rows import folder_name, name_problem
-from ..testing._choice import Choice
-from ..testing._drivers.driver import OF_A_PROGRAM, AnyCase, Kernel
-from ..testing._runner import Run, narrowed
-from .printing import warn
-from .program import Program
+from .._base.printing import warn
+from .._ops.attributes import Attrs
+from ..testing import Case, Report
+from ..testing._cases.choice import Choice
+from ..testing._files.folder import write_folder
+from ..testing._files.rows import folder_name, name_problem
+from ..testing._kernels.driver import OF_A_PROGRAM, AnyCase, Kernel
+from ..testing._kernels.program.kernel import Program
+from ..testing._run.results import Results
+from ..testing._run.runner import Run, narrowed
 
 
-def run_and_keep(suite: Run, kernel: Kernel, root: Path) -> tuple[Summary, bool]:
+def run_and_keep(suite: Run, kernel: Kernel, root: Path) -> tuple[Results, bool]:
     """Goldens are written only once nothing runs any more, so that no program can pick one up."""
-    written = kernel.failed if isinstance(kernel, Program) else {}
+    written = {}
+    if isinstance(kernel, Program):
+        kernel.root, written = root, kernel.failed
 
     def keep(failed: Iterable[tuple[AnyCase, Report]], choice: Choice, stated: Attrs) -> bool:
         kept = {
-            case: report for case, report in failed if isinstance(case, Case) and not name_problem(case.id)
+            case: report
+            for case, report in failed
+            if isinstance(case, Case) and not name_problem(case.id, is_ours=True)
         }
         causes = {case.id: report.cause for case, report in kept.items()}
         for name in written.keys() - causes.keys():
@@ -38,11 +43,11 @@ def run_and_keep(suite: Run, kernel: Kernel, root: Path) -> tuple[Summary, bool]
         return bool(kept)
 
     try:
-        summary = suite.summary(kernel)
+        results = suite.results(kernel)
     except BaseException:
         if written:
-            keep(list(written.values()), suite.plan(OF_A_PROGRAM).choice, suite.selection.stated(suite.op))
+            keep(list(written.values()), suite.plan(OF_A_PROGRAM).choice, suite.selection.for_reports())
             warn(f"The cases that have failed so far are kept in {root}")
         raise
-    stated = {name: value for name, value in summary.options.items() if name not in suite.settings.judging}
-    return summary, keep([(case, report) for case, report, _ in summary.failures], summary.choice, stated)
+    stated = {name: value for name, value in results.options.items() if name not in suite.settings.judging}
+    return results, keep([(case, report) for case, report, _ in results.failures], results.choice, stated)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._base.errors import FileError
-from .._files.report_files import has_a_reports_name, is_earlier_report, is_stream, require_replaceable
-from .._files.tensor_files import require_distinct
+from .._base.report_files import has_a_reports_name, is_earlier_report, is_stream, require_replaceable
+from .._base.tensor_files import require_distinct
 from .flag_files import at_the_dashes
 
 _FLAGS = ("--junit", "--report")

@@ -3,43 +3,30 @@
 from __future__ import annotations
 
 import json
-import shlex
 import tempfile
 from argparse import Namespace
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from .._files.claim import claimed
-from ..testing import aclnn_kernel, torch_kernel
-from ..testing._drivers import as_kernel, make_settings
-from ..testing._drivers.driver import OF_A_PROGRAM, Abilities, AnyCase, Kernel
-from ..testing._drivers.process import require_posix
-from ..testing._runner import Run
-from ..testing._selection import Selection
-from .arguments import as_flags, attrs_of
-from .gen import flags_of, selection_of
-from .printing import say
+from .._base.printing import say
+from ..testing import aclnn_kernel, program_kernel, torch_kernel
+from ..testing._files.claim import claimed
+from ..testing._kernels.driver import OF_A_PROGRAM, Abilities, Kernel
+from ..testing._kernels.kernels import as_kernel
+from ..testing._kernels.process import require_posix
+from ..testing._options import as_flags, items
+from ..testing._run.rerun import Rerun
+from ..testing._run.runner import Run
+from .arguments import options_of
 from .usage import UsageError
 from .verdicts import announce, make_room_for_reports
 
 
 def run(args: Namespace) -> int:
-    op, judging = args.op, attrs_of(args, args.op)
-    kernel, settings = _called_kernel(args), make_settings(op, timeout=args.timeout, **judging)
-    suite = Run(
-        op,
-        selection_of(args),
-        settings,
-        partial(_reproduce, args),
-        only=args.only,
-        repeat=args.repeat,
-        max_failures=args.max_failures,
-        shrink=not args.no_shrink,
-        shard=args.shard,
-        jobs=len(args.device or [0]) if args.jobs is None else args.jobs,
-    )
+    args.device = args.device and items(args.device)
+    kernel, options = _called_kernel(args), {"jobs": len(args.device or [0]), **options_of(args, args.op)}
+    suite = Run.of(args.op, options, partial(_as_command, args))
     if args.list:
         return _list(args, suite, kernel)
     if not kernel and not args.program:
@@ -48,23 +35,20 @@ def run(args: Namespace) -> int:
             "or give --aclnn, --torch or --python"
         )
     require_posix("npuref test")
-    from .keeping import run_and_keep  # these lock files, as only POSIX does
-    from .program import Command, FixedPaths, Program
+    from ..testing._kernels.program.fixed_paths import FixedPaths  # these lock files, as only POSIX does
+    from .keeping import run_and_keep
 
-    fixed_paths = FixedPaths(Path.cwd(), settings.stop)
-    fixed_paths.put_back_after_a_kill()
+    FixedPaths(Path.cwd(), suite.settings.stop).put_back_after_a_kill()
     make_room_for_reports(args, args.keep)
     if kernel and not args.keep:
-        return announce(args, suite.summary(kernel))
-    with ExitStack() as stack:
-        stack.callback(fixed_paths.remove_the_folders_made)
-        root = Path(args.keep or tempfile.mkdtemp(prefix="npuref-")).absolute()
-        stack.enter_context(claimed(root, is_ours=not args.keep))
-        if not kernel:
-            command = Command(op, args.program, args.input or (), args.output or ())
-            kernel = Program(command, root, args.device or (), fixed_paths)
-        summary, kept = run_and_keep(suite, kernel, root)
-    return announce(args, summary, root if kept else None)
+        return announce(args, suite.results(kernel))
+    kernel = kernel or program_kernel(
+        args.program, inputs=args.input or (), outputs=args.output or (), device=args.device or None
+    )
+    root = Path(args.keep or tempfile.mkdtemp(prefix="npuref-")).absolute()
+    with claimed(root, is_ours=not args.keep):
+        results, kept = run_and_keep(suite, kernel, root)
+    return announce(args, results, root if kept else None)
 
 
 def _called_kernel(args: Namespace) -> Kernel | None:
@@ -102,11 +86,10 @@ def _list(args: Namespace, suite: Run, kernel: Kernel | None) -> int:
     return 0
 
 
-def _reproduce(args: Namespace, selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
-    options = {"timeout": args.timeout, "repeat": repeat > 1 and repeat, **attrs_of(args, args.op)}
-    options |= {"aclnn": args.aclnn, "api": args.api, "torch": args.torch, "python": args.python}
-    options["device"] = args.device and args.device[:1]
-    fixed = [f"--{role}={path}" for role in ("input", "output") for path in vars(args)[role] or ()]
-    words = ["npuref", "test", args.op_name, *flags_of(selection, args.op), *as_flags(options), *fixed]
-    words += ["--only", ",".join(case.id for case in cases)]
-    return shlex.join(words + ["--", *args.program] * bool(args.program))
+def _as_command(args: Namespace, rerun: Rerun) -> str:
+    kernel = {name: vars(args)[name] for name in ("aclnn", "api", "torch", "python")}
+    words = as_flags({**kernel, "device": args.device and args.device[:1]}, {})
+    words += [f"--{role}={path}" for role in ("input", "output") for path in vars(args)[role] or ()]
+    return rerun.as_command(
+        ["npuref", "test", args.op_name, *words], ["--", *args.program] * bool(args.program)
+    )

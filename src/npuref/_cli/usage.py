@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from .printing import say
+from .._base.printing import say
 
 
 class UsageError(Exception):

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import shlex
 from argparse import Namespace
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .._files.folder import StoredCase, read_folder
-from .._files.judged_outputs import JudgedOutputs
-from ..testing import Failure, Report, Summary
-from ..testing._chips import with_known_difference
-from ..testing._drivers.driver import AnyCase
-from ..testing._groups import group_failures
+from ..testing import Failure, Outcome, Report
+from ..testing._cases.only import patterns_of
+from ..testing._files.folder import StoredCase, read_folder
+from ..testing._files.judged_outputs import JudgedOutputs
+from ..testing._kernels.driver import AnyCase
 from ..testing._report import failure
-from ..testing._runner import progress
-from ..testing._selection import patterns_of
-from .arguments import as_flags, attrs_of
+from ..testing._run.chips import with_known_difference
+from ..testing._run.groups import group_failures
+from ..testing._run.rerun import Rerun
+from ..testing._run.results import Results
+from ..testing._run.runner import progress
+from .arguments import options_of
 from .usage import UsageError
 from .verdicts import announce, make_room_for_reports
 
@@ -30,28 +31,31 @@ def run(args: Namespace) -> int:
     root = Path(args.folder).absolute()
     stored, manifest = read_folder(root)
     op = stored[0].folder.case.op
-    given = attrs_of(args, op)
+    given = options_of(args, op)
+    only = given.pop("only", None)
     options, judged = {**manifest["options"], **given}, JudgedOutputs(root)
     reports: dict[AnyCase, Report] = {}
     failures = []
-    chosen = _matching(stored, args.only)
+    chosen = _matching(stored, only)
     for each in progress(chosen, "verify", len(chosen)):
         case, old, report = each.folder.case, judged.note(each.folder), each.judge(options)
         if old and not args.again:
             advice = (
                 f"an earlier verify has judged {' and '.join(old)}; run the kernel again, or give --again"
             )
-            report = failure(case.id, _OLD, advice) if report.ok else report.with_lines(advice)
+            report = (
+                failure(Outcome.OLD_OUTPUT, case.id, _OLD, advice) if report.ok else report.with_lines(advice)
+            )
         reports[case] = report
         if not report.ok:
-            flags = as_flags({**given, "only": case.id, "again": report.cause != _OLD})
-            failed = Failure(case, report, shlex.join(["npuref", "verify", str(root), *flags]))
+            rerun = Rerun([case], {}, {**given, "again": report.outcome is not Outcome.OLD_OUTPUT})
+            failed = Failure(case, report, rerun.as_command(["npuref", "verify", str(root)]))
             failures.append(with_known_difference(failed, manifest.get("target")))
-    choice = manifest["chosen"].then_only(patterns_of(args.only)) if args.only else manifest["chosen"]
+    choice = manifest["chosen"].then_only(patterns_of(only)) if only else manifest["chosen"]
     facts = {
         name: manifest.get(name) for name in ("target", "seed", "level", "case_file") if manifest.get(name)
     }
-    summary = Summary(
+    results = Results(
         op.name,
         list(reports),
         reports,
@@ -63,7 +67,7 @@ def run(args: Namespace) -> int:
         left_out=[*choice.left_out([case.id for case in reports]), *manifest["left_out"]],
     )
     with judged.remembered() as is_writable:
-        return announce(args, summary if is_writable else replace(summary, notes=[_READ_ONLY]))
+        return announce(args, results if is_writable else replace(results, notes=[_READ_ONLY]))
 
 
 def _matching(stored: list[StoredCase], only: list[str] | None) -> list[StoredCase]:

@@ -59,12 +59,20 @@ def split(shape: Shape, size: int) -> list[Block]:
     """Blocks of at most `size` elements, each a run of the C order, in that order."""
     if 0 in shape:
         return []
-    cuts = []
+    cuts = (
+        [slice(first, first + step) for first in range(0, length, step)]
+        for length, step in zip(shape, steps(shape, size))
+    )
+    return list(itertools.product(*cuts))
+
+
+def steps(shape: Shape, size: int) -> list[int]:
+    """The shape of a whole block."""
+    found = []
     for length in reversed(shape):
-        step = min(length, size)
-        cuts.append([slice(first, first + step) for first in range(0, length, step)])
+        found.append(min(length, size))
         size = size // length or 1
-    return list(itertools.product(*reversed(cuts)))
+    return found[::-1]
 
 
 def part(x: Array, block: Block) -> Array:
@@ -75,6 +83,12 @@ def part(x: Array, block: Block) -> Array:
 def start(block: Block, shape: Shape) -> int:
     """The flat position of a block's first element."""
     return sum(cut.start * math.prod(shape[axis + 1 :]) for axis, cut in enumerate(block))
+
+
+def is_a_run(block_shape: Sequence[int], shape: Shape) -> bool:
+    """Whether the elements of such a block follow each other in the C order of its tensor."""
+    first = next((axis for axis, length in enumerate(block_shape) if length > 1), len(shape))
+    return tuple(block_shape[first + 1 :]) == shape[first + 1 :]
 
 
 def is_plain(x: Array) -> bool:

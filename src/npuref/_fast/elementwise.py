@@ -21,21 +21,25 @@ _PATTERNS = 1 << 16
 _FEWEST_FOR_PAIRS = 4096
 
 
-def apply(function: Function, x: Array, out: Array) -> None:
-    """`out[...] = function(x)`."""
-    if is_float(x.dtype) and x.itemsize == 2 and x.size >= _PATTERNS:
-        table = _table(function, x.dtype).astype(out.dtype, copy=False)
-        blocks.map_elements(partial(_look_up, table), x, out, scratch=8)
-    else:
-        blocks.map_elements(lambda block, to: np.copyto(to, function(block)), x, out, scratch=16)
+def suits_a_table(x: Array) -> bool:
+    return is_float(x.dtype) and x.itemsize == 2 and x.size >= _PATTERNS
+
+
+def all_patterns(dtype: DType) -> Array:
+    return np.arange(_PATTERNS, dtype=np.uint16).view(dtype)
+
+
+def look_up(table: Array, x: Array, out: Array) -> None:
+    """`table` has the result for each of `all_patterns`."""
+    blocks.map_elements(partial(_look_up, table.astype(out.dtype, copy=False)), x, out, scratch=8)
 
 
 def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> None:
-    """`apply` for a function that rounds floats to whole numbers, as `ufunc` does with no temporary."""
+    """`out[...] = function(x)`, for one that rounds to whole numbers, as `ufunc` does with no temporary."""
     if name_of(x.dtype) == "bfloat16":
-        blocks.map_elements(partial(_round_pairs, _kept_table(function, x.dtype), ufunc), x, out, scratch=8)
+        blocks.map_elements(partial(_round_pairs, _table(function, x.dtype), ufunc), x, out, scratch=8)
     elif x.itemsize == 2:
-        blocks.map_elements(partial(_look_up, _kept_table(function, x.dtype)), x, out, scratch=8)
+        look_up(_table(function, x.dtype), x, out)
     else:
         blocks.map_elements(partial(_round, ufunc), x, out)
 
@@ -59,12 +63,10 @@ def _test(test: Callable[[Array, Any], Any], x: Array, out: Array) -> None:
         blocks.map_elements(lambda block, to: np.multiply(test(block, None), one, bits(to)), x, out)
 
 
+@lru_cache(maxsize=8)
 def _table(function: Function, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
-        return function(np.arange(_PATTERNS, dtype=np.uint16).view(dtype))
-
-
-_kept_table = lru_cache(maxsize=8)(_table)
+        return function(all_patterns(dtype))
 
 
 def _look_up(table: Array, x: Array, out: Array) -> None:

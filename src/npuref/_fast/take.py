@@ -49,13 +49,13 @@ def _all_inside(tuples: Array, axes: Shape, negative: bool) -> bool:
     return not outside(tuples.reshape(-1, len(axes)), axes, negative).any()
 
 
-def narrow(table: Array, tuples: Array, block: blocks.Block) -> tuple[Array, Array]:
+def _narrow(table: Array, tuples: Array, block: blocks.Block) -> tuple[Array, Array]:
     """The views that give one block of the result."""
     batch = tuples.ndim - 1
     return table[(slice(None),) * tuples.shape[-1] + block[batch:]], tuples[block[:batch]]
 
 
-def block_size(table: Array, tuples: Array) -> int:
+def _block_size(table: Array, tuples: Array) -> int:
     """Elements of the result in a block, such that neither they nor their tuples outgrow one."""
     depth = tuples.shape[-1]
     return min(blocks.capacity(table.itemsize), blocks.capacity(8 * depth) * math.prod(table.shape[depth:]))
@@ -66,11 +66,11 @@ def take_slices(table: Array, tuples: Array, out: Array, negative: bool, zero_ou
     table, out = bits(table), bits(out)
     if table.size == 0:
         out[...] = 0  # every tuple is outside, or there is nothing to fill
-    elif out.size <= (size := block_size(table, tuples)):
+    elif out.size <= (size := _block_size(table, tuples)):
         _take(table, tuples, out, negative, zero_outside)
     else:
         blocks.each(
-            lambda block: _take(*narrow(table, tuples, block), out[block], negative, zero_outside),
+            lambda block: _take(*_narrow(table, tuples, block), out[block], negative, zero_outside),
             blocks.split(out.shape, size),
         )
 

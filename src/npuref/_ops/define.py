@@ -1,129 +1,189 @@
-"""An op of the user's own, from one numpy function."""
+"""An op of the user's own, from one numpy function and a description."""
 
 from __future__ import annotations
 
 import inspect
-import operator
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._base import validation
-from .._base.dtypes import name_of
+from .._base import dtypes as dtype_names
+from .._base import targets, validation
 from .._base.errors import OpError, Rule
-from .._base.targets import Support
-from .._base.tensors import Spec, Tensor
+from .._base.tensors import Spec
 from . import find_op
-from .op import Op
+from .attributes import AttrType
+from .contradictions import contradictions
+from .data_rules import refuse_bad_data
+from .op import Mistake, Op
 from .own_definition import OwnDefinition
-from .signature import INPUT_ROLES, Attrs, Parameter, Role, Signature
+from .roles import Attr, Axis, Flag, In, Out, Role, TensorRole
+from .signature import Signature
 
-#: The values that an attribute can take, or a function `(*inputs, **attrs)` that gives them for one call.
-Choices = Any
-
-# An attribute is also a keyword of `check`, a flag and a placeholder, beside these.
-_TAKEN = (
-    "op", "out", "inputs", "outputs", "target", "exact", "title", "index_dtype", "padding", "json", "help",
-    "input", "output", "dtype", "shape", "case", "list", "device",
-)  # fmt: skip
+_ANY_DTYPE: targets.Support = {
+    target: tuple(name for name in dtype_names.ALL if name != "bfloat16" or target not in targets.FIRST_CHIPS)
+    for target in (None, *targets.TARGETS)
+}
 
 
 def define(
     name: str,
     definition: Callable[..., Any],
+    description: Mapping[str, Role] | None = None,
     *,
-    like: str | Op,
+    like: str | Op | None = None,
     dtypes: Iterable[Any] | None = None,
     api: str | None = None,
-    attributes: Mapping[str, Choices] | None = None,
+    attributes: Mapping[str, Any] | None = None,
+    whole: str = "",
+    mistakes: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Op:
-    """An op with the signature, rules, cases and verdict of the built-in op `like`.
+    """An op whose exact result `definition(*inputs, **attrs)` gives. docs/own-ops.md has the details.
 
-    `definition` is called as a kernel of `like` is, and gives the exact result. `dtypes` are those of the
-    first input. `api` is the aclnn name. `attributes` adds whole-number attributes: for each, the values
-    that it can take, or a function of the inputs and of `like`'s attributes that gives them.
+    `description` gives each parameter a role, in the order of the C header. In its place, `like` names a
+    built-in op, whose signature `attributes` may add to. `dtypes` are those of the data, and `api` is the
+    aclnn name. `whole` names axes whose positions depend on each other. `mistakes` are wrong definitions.
     """
-    model, added = find_op(like), dict(attributes or {})
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,29}", name, re.ASCII):
         raise OpError("define", Rule.ARGUMENT, f"name={name!r} is not a Python name of up to 30 letters")
-    if model.like or not callable(definition):
-        raise OpError(name, Rule.ARGUMENT, "like must be a built-in op, and definition a function")
-
-    checked = OwnDefinition(definition, lambda: op)
-    op: Op = replace(
+    if not all(map(callable, [definition, *(mistakes or {}).values()])):
+        raise OpError(name, Rule.ARGUMENT, "the definition and each mistake must be a function")
+    if (description is None) == (like is None) or (attributes and like is None):
+        raise OpError(name, Rule.ARGUMENT, "give either a description, or like= with any attributes=")
+    if like is None:
+        model = described(name, _signature(name, definition, description or {}, whole))
+        dtypes = dtype_names.NUMBERS if dtypes is None else dtypes
+    else:
+        model = find_op(like)
+        if not model.is_built_in:
+            raise OpError(name, Rule.ARGUMENT, "like must be a built-in op")
+        roles = _roles_like(name, model.signature, definition, attributes or {})
+        model = replace(model, signature=_signature(name, definition, roles, whole, model.signature.c_names))
+    op = replace(
         model,
         name=name,
-        contract=f"{name}, an op like {model}.",
+        contract=f"{name}, an op from npuref.define.",
         api=api or "aclnn" + name.title().replace("_", ""),
-        signature=_signature(name, model, definition, list(added)),
-        support=model.support if dtypes is None else _support(name, model, dtypes),
-        kernel_dtypes=(),
-        rules=_rules,
-        definition=checked,
-        fast=checked.in_blocks if model.kind == "elementwise" else None,
+        support=model.support if dtypes is None else _narrowed(name, model.support, dtypes),
+        fill=OwnDefinition(name, definition).fill,
+        definition=None,
+        check_data=refuse_bad_data,
         proof=None,
-        like=model,
-        choices={key: partial(_choices, name, model, key, choices) for key, choices in added.items()},
+        mistakes={words: Mistake(function) for words, function in (mistakes or {}).items()},
+        kernel_dtypes=(),
+        is_built_in=False,
     )
     vars(op)["__module__"] = sys._getframe(1).f_globals.get("__name__")  # where pickle finds it
     return op
 
 
-def _support(name: str, model: Op, dtypes: Iterable[Any]) -> Support:
-    wanted = [name_of(validation.parse_dtype(name, each)) for each in validation.one_or_many(dtypes)]
+def described(name: str, signature: Signature) -> Op:
+    """An op that takes any dtype, and has no definition. That is enough to judge by stored goldens."""
+    indexes = dict.fromkeys(signature.indexes, targets.INDEX_SUPPORT)
+    fill = OwnDefinition(name, lambda: None).fill
+    return Op(name, None, name, signature, _ANY_DTYPE, fill, tensor_support=indexes, is_built_in=False)
+
+
+def _narrowed(name: str, support: targets.Support, dtypes: Iterable[Any]) -> targets.Support:
+    wanted = [
+        dtype_names.name_of(validation.parse_dtype(name, each)) for each in validation.one_or_many(dtypes)
+    ]
     if not wanted:
         raise OpError(name, Rule.ARGUMENT, "dtypes is empty")
     for dtype in wanted:
-        validation.require_choice(name, "a dtype", dtype, model.support[None])
-    narrowed = {target: tuple(d for d in names if d in wanted) for target, names in model.support.items()}
+        validation.require_choice(name, "a dtype", dtype, support[None])
+    narrowed = {target: tuple(d for d in names if d in wanted) for target, names in support.items()}
     return {target: names for target, names in narrowed.items() if names}
 
 
-def _signature(name: str, model: Op, definition: Callable[..., Any], added: list[str]) -> Signature:
+def _signature(
+    op: str,
+    definition: Callable[..., Any],
+    description: Mapping[str, Role],
+    whole: str,
+    c_names: Mapping[str, str] | None = None,
+) -> Signature:
+    def blame(problem: object) -> OpError:
+        return OpError(op, Rule.DEFINITION, f"the description is at fault: {problem}")
+
+    if not isinstance(description, Mapping) or not isinstance(whole, str):
+        raise blame("it must be a dict of roles, and whole must be words")
+    own, roles = _parameters(definition), {}
+    for name, role in description.items():
+        try:
+            roles[name] = _completed(name, role, description, own if c_names is None else {})
+        except (ValueError, TypeError, KeyError) as error:
+            raise blame(f"{name}: {error}") from None
+    signature = Signature(roles, whole.replace("*", " ").replace(",", " ").split(), c_names)
+    for problem in contradictions(signature):
+        raise blame(problem)
+    return signature
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    with suppress(ValueError, TypeError):  # a function in C may have none to see
+        return inspect.signature(function).parameters
+    return {}
+
+
+def _completed(
+    name: str, role: Role, description: Mapping[str, Role], own: Mapping[str, inspect.Parameter]
+) -> Role:
+    """With its dtype by numpy's name, its choices in a list, and the definition's default if it has none."""
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)  # raises, unless Python allows the name
+    if not isinstance(role, (TensorRole, Attr, Flag, Axis)):
+        raise ValueError(f"{role!r} is no role, such as In('*shape')")
+    if isinstance(role, TensorRole):
+        if not isinstance(role, (In, Out)) or role.dtype is None:
+            return role
+        attribute = description.get(role.dtype) if isinstance(role.dtype, str) else None
+        if (
+            attribute
+            and isinstance(role, Out)
+            and Signature({name: attribute}).types.get(name) is AttrType.DTYPE
+        ):
+            return role
+        return replace(role, dtype=dtype_names.name_of(dtype_names.parse(role.dtype)))
+    if isinstance(role, Attr) and not callable(role.choices) and not isinstance(role.choices, range):
+        role = replace(role, choices=list(role.choices))
+    kind, default = Signature({name: role}).types[name], role.default
+    if default is None and name in own and own[name].default is not own[name].empty:
+        default = own[name].default
+    default = False if default is None and kind is AttrType.FLAG else default
+    return replace(role, default=None if default is None else kind.plain(default))
+
+
+def _roles_like(
+    op: str, model: Signature, definition: Callable[..., Any], added: Mapping[str, Any]
+) -> dict[str, Role]:
     """The model's, without its options. The attributes stand in the definition's order, with flags last."""
-    header = model.signature.header
-    attributes = [each for each in header if each.role is Role.ATTRIBUTE]
-    if added:
-        own = inspect.signature(definition).parameters
-        for key in added:
-            if key in (each.name for each in header) or key.rstrip("01") in _TAKEN:
-                raise OpError(name, Rule.ARGUMENT, f"the name {key} is taken; give the attribute another")
-            if key not in own:
-                raise OpError(name, Rule.DEFINITION, f"the definition has no parameter {key}")
-            is_flag = isinstance(own[key].default, bool)
-            attributes.append(Parameter(Role.ATTRIBUTE, key, key, own[key].default if is_flag else None))
-        order = list(own)
-        attributes.sort(key=lambda each: (each.is_flag, order.index(each.name) if each.name in own else 0))
-    inputs = [each for each in header if each.role in INPUT_ROLES]
-    outputs = [each for each in header if each.role not in (*INPUT_ROLES, Role.ATTRIBUTE)]
-    return Signature(*inputs, *attributes, *outputs)
+    own, roles = _parameters(definition), {name: model.roles[name] for name in model.attributes}
+    for name, choices in added.items():
+        if name in model.roles:
+            raise OpError(op, Rule.ARGUMENT, f"the name {name} is taken; give the attribute another")
+        if name not in own:
+            raise OpError(op, Rule.DEFINITION, f"the definition has no parameter {name}")
+        is_flag = isinstance(own[name].default, bool)
+        choices = _on_tensors(model, choices) if callable(choices) else choices
+        roles[name] = Attr(choices, own[name].default if is_flag else None, bool if is_flag else None)
+    order = {name: place for place, name in enumerate(own)}
+    attributes = sorted(roles, key=lambda name: (isinstance(roles[name].default, bool), order.get(name, 0)))  # type: ignore[union-attr]
+    return {name: roles.get(name) or model.roles[name] for name in (*model.inputs, *attributes, *model.outs)}
 
 
-def _choices(
-    name: str, model: Op, key: str, choices: Choices, inputs: Sequence[Tensor], attrs: Attrs
-) -> Sequence[int]:
-    try:
-        if callable(choices):
-            shared = {other: attrs[other] for other in model.signature.attributes}
-            zeros = [Spec(x.dtype, x.shape).zeros() for x in inputs]
-            choices = choices(*(map(np.atleast_1d, zeros) if model.kind == "axis" else zeros), **shared)
-        return choices if isinstance(choices, range) else list(map(operator.index, choices))
-    except (Exception, SystemExit) as error:
-        detail = f"the definition of the whole numbers that {key} can take raised {error!r}"
-        raise OpError(name, Rule.DEFINITION, detail) from error
+def _on_tensors(model: Signature, choices: Callable[..., Any]) -> Callable[..., Any]:
+    """With `like`, a function is given the inputs and the model's attributes, and not the axes."""
 
+    def asking(inputs: Sequence[Spec], **attrs: Any) -> Any:
+        return choices(*(np.atleast_1d(x.zeros()) if model.axes else x.zeros() for x in inputs), **attrs)
 
-def _rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec, ...]:
-    assert op.like
-    specs = op.like.rules(op, inputs, attrs, target)
-    for key, choices in op.choices.items():
-        value, allowed = attrs[key], choices(inputs, attrs)
-        if not (key in op.signature.flags or validation.is_integer(value)) or int(value) not in allowed:
-            detail = f"{key}={value!r} is not in {allowed} for an input of shape {inputs[0].shape}"
-            raise OpError(op.name, Rule.ARGUMENT, detail)
-    return specs
+    asked = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in ("inputs", *model.attributes)
+    ]
+    vars(asking)["__signature__"] = inspect.Signature(asked)
+    return asking

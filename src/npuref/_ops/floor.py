@@ -10,34 +10,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._base import dtypes, targets, validation
+from .._base import dtypes, targets
 from .._base.dtypes import Array, DType, is_float, name_of
 from .._base.errors import OpError, Rule
-from .._base.tensors import Spec, Tensor, is_dense
+from .._base.tensors import Tensor, is_dense
 from .._fast import blocks, elementwise
+from .attributes import Attrs
+from .matching import Form
 from .op import Op
-from .signature import Attrs, Parameter, Role, Signature
+from .parts import Call
+from .roles import In, InOut, Out
+from .signature import Signature
 
 
 def definition(x: Array) -> Array:
     return np.floor(x) if is_float(x.dtype) else x
 
 
-def rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec]:
+def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
     (x,) = inputs
-    validation.require_rank(op.name, "x", x.shape)
     if target in targets.ASCEND and dense_on_ascend("x", x.dtype) and not is_dense(x):
-        detail = f"x is strided, but {name_of(x.dtype)} must be dense on {target}"
-        raise OpError(op.name, Rule.CONTIGUOUS, detail)
-    return (Spec(x.dtype, x.shape),)
+        raise OpError(op, Rule.CONTIGUOUS, f"x is strided, but {name_of(x.dtype)} must be dense on {target}")
 
 
 def dense_on_ascend(name: str, dtype: DType) -> bool:
     return name_of(dtype) in ("uint16", "uint32", "uint64")
 
 
-def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-    (x,), (out,) = inputs, outputs
+def fill(call: Call) -> None:
+    (x,), (out,) = call.inputs, call.outputs
     if is_float(x.dtype):
         elementwise.round_floats(definition, np.floor, x, out)
     elif out is not x:
@@ -47,9 +48,8 @@ def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> Non
 floor = Op(
     name="floor",
     contract=__doc__,
-    kind="elementwise",
     api="aclnnFloor",
-    signature=Signature(Parameter(Role.INPUT, "x", "self"), Parameter(Role.OUTPUT, "out", "out")),
+    signature=Signature({"x": In("*shape"), "out": Out("*shape", any_nan=True)}, c_names={"x": "self"}),
     support={
         None: dtypes.NUMBERS,
         "Ascend910": ("float16", "float32", "float64", *dtypes.INTEGERS),
@@ -61,7 +61,7 @@ floor = Op(
     dense_on_ascend=dense_on_ascend,
     rules=rules,
     definition=definition,
-    fast=fast,
+    fill=fill,
 )
 
 floor_ = replace(
@@ -69,6 +69,6 @@ floor_ = replace(
     name="floor_",
     contract="`floor` in place. Only the view's own elements change. Returns `x`.",
     api="aclnnInplaceFloor",
-    signature=Signature(Parameter(Role.IN_PLACE, "x", "selfRef")),
+    signature=Signature({"x": InOut("*shape", any_nan=True)}, c_names={"x": "selfRef"}),
     kernel_dtypes=(),
 )

@@ -14,10 +14,15 @@ import numpy as np
 from .._base import dtypes, targets, validation
 from .._base.dtypes import Array
 from .._base.errors import OpError, Rule
-from .._base.tensors import Spec, Tensor
+from .._base.tensors import Tensor
 from .._fast import take
+from .attributes import Attrs
+from .data_rules import refuse_bad_data
+from .matching import Form
 from .op import Op
-from .signature import Attrs, Parameter, Role, Signature
+from .parts import Call
+from .roles import Flag, In, Index, Option, Out
+from .signature import Signature
 
 
 def definition(params: Array, indices: Array, negative_index_support: bool, out_of_range: str) -> Array:
@@ -29,45 +34,22 @@ def definition(params: Array, indices: Array, negative_index_support: bool, out_
     return out
 
 
-def rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec]:
-    params, indices = inputs
-    validation.require_dtype(op.name, "indices", indices, op.index_support, target)
-    armnn, highest = target == "ArmNN", targets.highest_rank(target)
-    validation.require_rank(op.name, "params", params.shape, 1, highest)
-    validation.require_rank(op.name, "indices", indices.shape, 1, highest)
-    validation.require_choice(op.name, "out_of_range", attrs.get("out_of_range", "raise"), ("raise", "zero"))
-    if armnn and attrs["negative_index_support"]:
-        detail = "negative_index_support=True, but ArmNN allows only False"
-        raise OpError(op.name, Rule.NEGATIVE_INDICES, detail)
-    depth = indices.shape[-1]
-    if not 1 <= depth <= len(params.shape):
-        raise OpError(
-            op.name,
-            Rule.TUPLE_LENGTH,
-            f"indices of shape {indices.shape} has tuples of length {depth}, "
-            f"outside [1, {len(params.shape)}] for params of shape {params.shape}",
-        )
-    shape = indices.shape[:-1] + params.shape[depth:]
-    validation.require_rank(op.name, "the result", shape, int(armnn), highest)
-    return (Spec(params.dtype, shape),)
+def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
+    if target == "ArmNN":
+        if attrs["negative_index_support"]:
+            raise OpError(
+                op, Rule.NEGATIVE_INDICES, "negative_index_support=True, but ArmNN allows only False"
+            )
+        validation.require_rank(op, "the result", form.outputs[0].shape, 1, targets.highest_rank(target))
 
 
-def check_data(op: Op, inputs: Sequence[Array], attrs: Attrs) -> None:
-    params, indices = inputs
-    axes, negative = params.shape[: indices.shape[-1]], attrs["negative_index_support"]
-    if attrs.get("out_of_range") != "zero" and (place := take.first_outside(indices, axes, negative)):
-        *position, axis = place
-        raise OpError(
-            op.name,
-            Rule.INDEX,
-            f"the tuple at indices[{', '.join(map(str, position)) or ':'}] has {indices[place]} for "
-            f"axis {axis}, outside [{-axes[axis] if negative else 0}, {axes[axis] - 1}] "
-            f"for params of shape {params.shape}",
-        )
+def check_data(op: str, call: Call) -> None:
+    if call.attrs["out_of_range"] == "raise":
+        refuse_bad_data(op, call)
 
 
-def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-    (params, indices), (out,) = inputs, outputs
+def fill(call: Call) -> None:
+    (params, indices), (out,), attrs = call.inputs, call.outputs, call.attrs
     take.take_slices(params, indices, out, attrs["negative_index_support"], attrs["out_of_range"] == "zero")
 
 
@@ -77,16 +59,16 @@ _A2_DATA = ("float16", "bfloat16", "float32", "int8", "int32", "int64", "uint8",
 gather_nd = Op(
     name="gather_nd",
     contract=__doc__,
-    kind="indexed",
     api="aclnnGatherNd",
     signature=Signature(
-        Parameter(Role.INPUT, "params", "self"),
-        Parameter(Role.INDICES, "indices", "indices"),
-        Parameter(
-            Role.ATTRIBUTE, "negative_index_support", "negativeIndexSupport", False, "allow negative indices"
-        ),
-        Parameter(Role.OUTPUT, "out", "out"),
-        Parameter(Role.OPTION, "out_of_range", default="raise", help="raise (the default), or zero"),
+        {
+            "params": In("*table *slice"),
+            "indices": Index("*tuples #table", into="table", negative="negative_index_support"),
+            "negative_index_support": Flag(False, "allow negative indices"),
+            "out": Out("*tuples *slice"),
+            "out_of_range": Option(("raise", "zero"), "raise", help="raise (the default), or zero"),
+        },
+        c_names={"params": "self", "negative_index_support": "negativeIndexSupport"},
     ),
     support={
         None: dtypes.ALL,
@@ -96,16 +78,15 @@ gather_nd = Op(
         "Ascend950": dtypes.ALL,
         "ArmNN": ("float16", "bfloat16", "float32", "int8", "int16", "int32", "uint8"),
     },
-    index_support={
-        None: dtypes.INTEGERS,
-        **dict.fromkeys(
-            ("Ascend310P", "Ascend910", "Ascend910B", "Ascend910_93", "Ascend950"), ("int32", "int64")
-        ),
-        "ArmNN": ("int32",),
+    tensor_support={"indices": targets.INDEX_SUPPORT},
+    size_words={
+        "tuples": ("tuple", ""),
+        "slice": ("element", " in a slice"),
+        "table": ("slice", " in params"),
     },
     kernel_dtypes=dtypes.ALL,
     rules=rules,
     check_data=check_data,
     definition=definition,
-    fast=fast,
+    fill=fill,
 )

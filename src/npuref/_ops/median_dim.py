@@ -10,16 +10,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._base import dtypes, targets, validation
+from .._base import dtypes, targets
 from .._base.dtypes import Array, bits, name_of
 from .._base.errors import OpError, Rule
-from .._base.tensors import Spec, Tensor, as_rows
-from .._fast import blocks, counting, selection
-from .._fast.tables import Table
-from .op import SMALL, Op
-from .signature import Attrs, Parameter, Role, Signature
-
-_INT64 = np.dtype(np.int64)
+from .._base.tensors import Tensor, as_rows
+from .._fast import blocks
+from .._fast.median import counting, selection
+from .._fast.median.row_blocks import RowBlock
+from .attributes import Attrs
+from .matching import Form
+from .median_mistakes import MISTAKES
+from .op import SMALL, Op, Proof
+from .parts import Call
+from .roles import Axis, Flag, In, Out, Positions
+from .signature import Signature
 
 
 def definition(x: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
@@ -28,58 +32,71 @@ def definition(x: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
     indices = np.argsort(keys, kind="stable")[..., (rows.shape[-1] - 1) // 2]
     if nans is not None:
         indices = np.where(nans.any(axis=-1), nans.argmax(axis=-1), indices)
-    return np.take_along_axis(rows, indices[..., None], -1)[..., 0], indices.astype(_INT64)
+    return np.take_along_axis(rows, indices[..., None], -1)[..., 0], indices.astype(np.int64)
 
 
-def proof(table: Table, values: Array, positions: Array | None) -> Array:
+def is_the_median(rows: RowBlock, values: Array, positions: Array | None) -> Array:
     """Whether a sort puts each value in the middle: its ties take the places after all that is ahead of it.
 
     With `positions`, the sort is stable and only that very element counts. NaNs are counted ahead of all
     numbers, so in a row with a NaN the first place is wanted instead.
     """
-    ahead, ties, nans = counting.around(table, values, positions)
-    middle = (table.length - 1) // 2
+    ahead, ties, nans = counting.around(rows, values, positions)
+    middle = (rows.length - 1) // 2
     wanted = middle if nans is None else np.where(nans, 0, middle)
     return np.asarray((ahead <= wanted) & (wanted < ahead + ties))
 
 
-def rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec, Spec]:
+def _rows(call: Call) -> Array:
+    return as_rows(call.inputs[0], call.attrs["dim"], call.attrs["keepdim"])
+
+
+def wrong(call: Call, exact: bool) -> tuple[Array, Array]:
+    """Nothing is selected here, so a fault in selecting cannot decide a verdict."""
+    rows, shape = counting.row_block(_rows(call)), call.outputs[0].shape
+    values, positions = call.outputs[0].reshape(-1), call.outputs[1].reshape(-1).astype(np.int64)
+    in_range = bits(positions) < rows.length
+    positions[~in_range] = 0
+    held = rows.take(positions)
+    right_positions = in_range & is_the_median(rows, held, positions if exact else None)
+    as_held = bits(values) == bits(held)
+    right_values = right_positions & as_held
+    if not right_values.all():  # some value is not vouched for by its position
+        right_values = is_the_median(rows, values, None)
+        if exact:  # a zero must have the sign of the stable element
+            right_values &= as_held | ~right_positions | dtypes.is_nan(values)
+    return ~right_values.reshape(shape), ~right_positions.reshape(shape)
+
+
+def fill(call: Call) -> None:
+    """Select, and give out only what the counts confirm."""
+    every_row = _rows(call)
+
+    def fill_block(block: blocks.Block, rows: RowBlock) -> None:
+        if every_row.size <= SMALL:
+            positions = definition(rows.rows, -1, False)[1].reshape(-1)
+        else:
+            positions = selection.kth_positions(rows, (rows.length - 1) // 2)
+        in_range = bits(positions).max() < rows.length
+        if not (in_range and is_the_median(rows, values := rows.take(positions), positions).all()):
+            raise RuntimeError("median_dim: an answer failed its check. npuref is at fault, not your call")
+        for output, found in zip(call.outputs, (values, positions)):
+            blocks.part(output, block)[...] = found.reshape(rows.rows.shape[:-1])
+
+    selection.each_row_block(fill_block, every_row)
+
+
+def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
     (x,) = inputs
-    validation.require_rank(op.name, "x", x.shape)
-    axis = validation.require_dim(op.name, attrs["dim"], x.shape)
-    if target in targets.ASCEND and name_of(x.dtype) == "bfloat16" and (not x.shape or x.shape[axis] == 1):
+    if target in targets.ASCEND and name_of(x.dtype) == "bfloat16" and form.lengths["n"] in ((), (1,)):
         detail = (
             f"dim={attrs['dim']} of x of shape {x.shape} has length 1, but bfloat16 needs more on {target}"
         )
-        raise OpError(op.name, Rule.BF16_AXIS, detail)
-    kept = (1,) if attrs["keepdim"] and x.shape else ()
-    shape = x.shape[:axis] + kept + x.shape[axis + 1 :]
-    return Spec(x.dtype, shape), Spec(_INT64, shape)
+        raise OpError(op, Rule.BF16_AXIS, detail)
 
 
-def check_data(op: Op, inputs: Sequence[Array], attrs: Attrs) -> None:
-    (x,), dim = inputs, attrs["dim"]
-    if x.ndim and x.shape[dim] == 0:
-        detail = f"dim={dim} of x of shape {x.shape} is empty, but the result needs at least one element"
-        raise OpError(op.name, Rule.EMPTY_AXIS, detail)
-
-
-def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-    """Select, and give out only what the proof confirms."""
-    rows = as_rows(inputs[0], attrs["dim"], attrs["keepdim"])
-
-    def fill(block: blocks.Block, table: Table) -> None:
-        if rows.size <= SMALL:
-            positions = definition(table.rows, -1, False)[1].reshape(-1)
-        else:
-            positions = selection.kth_positions(table, (table.length - 1) // 2)
-        in_range = bits(positions).max() < table.length
-        if not (in_range and proof(table, values := table.take(positions), positions).all()):
-            raise RuntimeError("median_dim: an answer failed its check. npuref is at fault, not your call")
-        for output, found in zip(outputs, (values, positions)):
-            blocks.part(output, block)[...] = found.reshape(table.rows.shape[:-1])
-
-    selection.each_table(fill, rows)
+def _reduced(keepdim: bool) -> str:
+    return "*outer 1 *inner" if keepdim else "*outer *inner"
 
 
 _FIRST_CHIPS = ("float16", "float32", "int8", "int16", "int32", "int64", "uint8")
@@ -88,14 +105,16 @@ _LATER_CHIPS = ("float16", "bfloat16", *_FIRST_CHIPS[1:])
 median_dim = Op(
     name="median_dim",
     contract=__doc__,
-    kind="axis",
     api="aclnnMedianDim",
     signature=Signature(
-        Parameter(Role.INPUT, "x", "self"),
-        Parameter(Role.ATTRIBUTE, "dim", "dim", help="the axis to reduce"),
-        Parameter(Role.ATTRIBUTE, "keepdim", "keepDim", False, "keep that axis, with length 1"),
-        Parameter(Role.OUTPUT, "values", "valuesOut"),
-        Parameter(Role.POSITIONS, "indices", "indicesOut"),
+        {
+            "x": In("*outer n *inner"),
+            "dim": Axis("n", scalar=True, help="the axis to reduce"),
+            "keepdim": Flag(False, "keep that axis, with length 1"),
+            "values": Out(_reduced),
+            "indices": Positions(_reduced, along="n"),
+        },
+        c_names={"x": "self", "keepdim": "keepDim", "values": "valuesOut", "indices": "indicesOut"},
     ),
     support={
         None: dtypes.NUMBERS,
@@ -104,8 +123,9 @@ median_dim = Op(
     },
     time_out_sizes={**dict.fromkeys(dtypes.INTEGERS, 725_000_000), "int64": 150_000_000},
     rules=rules,
-    check_data=check_data,
-    definition=definition,
-    proof=proof,
-    fast=fast,
+    fill=fill,
+    proof=Proof(wrong, lambda call: counting.block_size(_rows(call))),
+    mistakes=MISTAKES,
+    takes_the_middle=True,
+    size_words={"n": ("element", " along the axis"), "outer": ("row", ""), "inner": ("row", "")},
 )

@@ -3,69 +3,92 @@
 from __future__ import annotations
 
 import warnings
+from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from functools import cache, lru_cache
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base import targets, validation
-from .._base.dtypes import INTEGERS, Array, DType, name_of
+from .._base.dtypes import INTEGERS, Array, DType, Shape, name_of
 from .._base.errors import DeviceLimitWarning, OpError, Rule
 from .._base.float_mode import in_default_float_mode
 from .._base.tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
-from .._fast.tables import Table
-from .signature import Attrs, Role, Signature
+from .attributes import Attrs
+from .data_rules import refuse_bad_data
+from .matching import Form, dtype_of, match
+from .parts import Call
+from .signature import Signature
 
 #: A call in which no tensor has more elements than this is computed by the plain definition.
 SMALL = 128
 
 
-class ValuesAndIndices(NamedTuple):
-    values: Array
-    indices: Array
+class Mistake(NamedTuple):
+    """A wrong definition that kernels are known to follow."""
+
+    definition: Callable[..., Any]
+    #: The word of `without` for a kernel that is meant to behave so.
+    limit: str = ""
+    #: What to say whenever the whole output fits, even if that is too little to name the cause.
+    hint: str = ""
+
+
+class Proof(NamedTuple):
+    """A way to judge a result without computing the right one."""
+
+    #: (call, exact) -> which elements of each output are wrong.
+    wrong: Callable[[Call, bool], Sequence[Array]]
+    #: (call) -> how many positions along the free axes to judge at once.
+    block_size: Callable[[Call], int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Op:
-    """An op. Calling it gives the validated golden."""
+    """An op. Calling it gives the validated golden. All after `fill` is optional."""
 
     name: str
     contract: str | None
-    #: Decides which cases are made, and how a result is judged.
-    kind: Literal["elementwise", "axis", "indexed"]
     api: str
     signature: Signature
-    #: The dtypes of the first input on each target.
+    #: The dtypes of its data on each target.
     support: targets.Support
-    #: (op, inputs, attrs, target) -> the outputs' dtypes and shapes. Refuses a bad call, and reads no data.
-    rules: Callable[[Op, Sequence[Tensor], Attrs, str | None], tuple[Spec, ...]]
-    #: (*inputs, **attrs) -> the result or results, in plain numpy.
-    definition: Callable[..., Any]
-    #: (inputs, outputs, attrs). Gives what the definition gives, sooner.
-    fast: Callable[[Sequence[Array], Sequence[Array], Attrs], None] | None = None
-    #: (op, inputs, attrs). Refuses inputs that have no result, before anything is written.
-    check_data: Callable[[Op, Sequence[Array], Attrs], None] = lambda op, inputs, attrs: None
-    #: (rows, values, their positions or None) -> which are right, without computing the right ones. An op
-    #: that has a proof gives all calls to `fast`, which holds each answer to it.
-    proof: Callable[[Table, Array, Array | None], Array] | None = None
-    #: The dtypes of an input of coordinates on each target.
-    index_support: targets.Support = field(default_factory=dict)
+    #: Writes the results into the call's outputs.
+    fill: Callable[[Call], None]
+    #: (*inputs, **attrs) -> the one result, in plain numpy. It serves small calls in place of `fill`.
+    definition: Callable[..., Array] | None = None
+    #: The same as `support`, for each input of coordinates, and each output that may have other dtypes.
+    tensor_support: Mapping[str, targets.Support] = field(default_factory=dict)
+    #: (op's name, inputs, attrs, form, target). Refuses what the vendor rules out beyond the signature.
+    rules: Callable[[str, Sequence[Tensor], Attrs, Form, str | None], None] | None = None
+    #: (op's name, call). Refuses inputs that have no result.
+    check_data: Callable[[str, Call], None] = refuse_bad_data
+    proof: Proof | None = None
+    mistakes: Mapping[str, Mistake] = field(default_factory=dict)
+    #: Whether hard values test it only if they lie at the median of a row.
+    takes_the_middle: bool = False
+    #: For a name, what its size counts and where, as in "3 elements in a slice".
+    size_words: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     #: What CANN's kernel of this name takes. For anything else, the aclnn API casts or uses other kernels.
     kernel_dtypes: tuple[str, ...] = ()
     #: (tensor's name, dtype) -> whether an Ascend kernel need not take that tensor with strides.
     dense_on_ascend: Callable[[str, DType], bool] = lambda name, dtype: False
     #: For each dtype, the number of elements past which an Ascend device may time out.
     time_out_sizes: Mapping[str, int] = field(default_factory=dict)
-    #: For an op from `define`: the built-in op that it is like, and for each attribute that it adds,
-    #: (inputs, attrs) -> the values that this can take.
-    like: Op | None = None
-    choices: Mapping[str, Callable[[Sequence[Tensor], Attrs], Sequence[int]]] = field(default_factory=dict)
+    is_built_in: bool = True
 
     def __post_init__(self) -> None:
         # To help(), inspect and pickle, an op looks like a function.
-        vars(self).update(__name__=self.name, __doc__=self.contract, __module__="npuref")
-        vars(self).update(__signature__=self.signature.for_python())
+        python = self.signature.for_python()
+        vars(self).update(
+            __name__=self.name, __doc__=self.contract, __module__="npuref", __signature__=python
+        )
+        vars(self)["_by_position"] = list(python.parameters)[
+            : len(self.signature.header) - len(self.signature.outs)
+        ]
 
     def __repr__(self) -> str:
         return f"<npuref op {self.name}>"
@@ -77,139 +100,188 @@ class Op:
         return self.name
 
     def __call__(self, /, *args: Any, target: str | None = None, **keywords: Any) -> Any:
-        signature = self.signature
-        tensors, attrs, out = self._bind(args, keywords)
-        if signature.in_place:
-            out = tensors[0]
-        inputs = self.as_inputs(tensors)
-        target = targets.resolve(self.name, target)
-        if out is None:
-            results = self.goldens(inputs, self.plan(inputs, attrs, target), attrs)
+        signature, by_position = self.signature, vars(self)["_by_position"]
+        if keywords or not len(signature.inputs) <= len(args) <= len(by_position):
+            given = vars(self)["__signature__"].bind(*args, **keywords).arguments
+        else:  # `bind` would take longer than a small call
+            given = dict(zip(by_position, args))
+        out, tensors = given.pop("out", None), {name: given.pop(name) for name in signature.inputs}
+        inputs, target = self.as_inputs(list(tensors.values())), targets.resolve(self.name, target)
+        call = self.plan(inputs, given, target)
+        if out is None and signature.outs == signature.outputs:
+            results = self.goldens(call)
         else:
-            given = (out,) if len(signature.outputs) == 1 else out
-            outputs = self._as_outputs(given)
-            self.validate(inputs, outputs, attrs, target)
-            self.execute(inputs, outputs, attrs)
-            results = [mine if isinstance(mine, np.ndarray) else view for mine, view in zip(given, outputs)]
-        if signature.in_place:
-            return out
-        return results[0] if len(results) == 1 else ValuesAndIndices(*results)
+            specs = dict(zip(signature.outputs, call.form.outputs))
+            tensors |= (
+                {name: np.empty(*specs[name][::-1]) for name in signature.outs}
+                if out is None
+                else self._named(out)
+            )
+            call = self.with_outputs(call, [tensors[name] for name in signature.outputs], target)
+            self.execute(call)
+            results = [
+                tensors[name] if name in signature.inputs or isinstance(tensors[name], np.ndarray) else view
+                for name, view in zip(signature.outputs, call.outputs)
+            ]
+        return results[0] if len(results) == 1 else _results(signature.outputs, results)
 
-    def _bind(self, args: Sequence[Any], keywords: Attrs) -> tuple[Sequence[Any], dict[str, Any], Any]:
-        """The inputs, the attributes and `out`."""
-        signature, count = self.signature, len(self.signature.inputs)
-        attrs = {**signature.attributes, **signature.options, **dict(zip(signature.attributes, args[count:]))}
-        if not keywords and count <= len(args) <= count + len(signature.attributes):
-            return args[:count], attrs, None  # `bind` would take longer than a small call
-        given = vars(self)["__signature__"].bind(*args, **keywords).arguments
-        attrs = {name: given.get(name, default) for name, default in attrs.items()}
-        return [given[name] for name in signature.inputs], attrs, given.get("out")
-
-    def _as_outputs(self, given: Any) -> list[Array]:
-        names = self.signature.outputs
-        if not isinstance(given, (tuple, list)) or len(given) != len(names):
-            detail = f"out is a {type(given).__name__}, not a pair ({', '.join(names)})"
-            raise OpError(self.name, Rule.ARGUMENT, detail)
-        return [as_output(self.name, name, tensor) for name, tensor in zip(names, given)]
+    def _named(self, out: Any) -> dict[str, Any]:
+        names = self.signature.outs
+        if len(names) > 1 and not (isinstance(out, (tuple, list)) and len(out) == len(names)):
+            detail = f"out is a {type(out).__name__}, not {'a pair' if len(names) == 2 else 'a tuple'}"
+            raise OpError(self.name, Rule.ARGUMENT, f"{detail} ({', '.join(names)})")
+        return dict(zip(names, out if len(names) > 1 else [out]))
 
     def as_inputs(self, tensors: Sequence[Any]) -> list[Array]:
         return [as_array(self.name, name, x) for name, x in zip(self.signature.inputs, tensors)]
 
-    def with_defaults(self, attrs: Attrs) -> dict[str, Any]:
-        known = {**self.signature.attributes, **self.signature.options}
-        for name in attrs:
-            if name not in known:
-                takes = ", ".join(known) or "nothing but tensors"
+    def checked(self, attrs: Attrs) -> dict[str, Any]:
+        """All attributes and options, each in its plain form."""
+        signature = self.signature
+        every = {**signature.attributes, **signature.options, **attrs}
+        for name, value in every.items():
+            if name not in signature.types:
+                takes = ", ".join(signature.types) or "nothing but tensors"
                 raise OpError(self.name, Rule.ARGUMENT, f"{name} does not apply; this op takes {takes}")
-        return {**known, **attrs}
+            try:
+                every[name] = signature.types[name].plain(value)
+            except (ValueError, TypeError):
+                detail = f"{name}={value!r} is not {signature.types[name].value}"
+                raise OpError(self.name, Rule.ARGUMENT, detail) from None
+        return every
 
-    def specs(self, inputs: Sequence[Tensor], attrs: Attrs, target: str | None = None) -> tuple[Spec, ...]:
-        """The dtypes and shapes of the results, if the rules allow the call."""
-        attrs = self.with_defaults(attrs)
-        validation.require_dtype(self.name, self.signature.inputs[0], inputs[0], self.support, target)
-        for name in self.signature.flags:
-            validation.require_flag(self.name, name, attrs[name])
-        return self.rules(self, inputs, attrs, target)
+    def bind(self, inputs: Sequence[Any], attrs: Attrs, target: str | None = None) -> Call:
+        """The call, if the rules allow it. They read no data, so the inputs may be specs."""
+        attrs = self.checked(attrs)
+        form = _form(self, target, tuple(attrs.items()), *[(x.dtype, x.shape) for x in inputs])
+        if self.rules and target:
+            self.rules(self.name, inputs, attrs, form, target)
+        return Call(self.signature, form, inputs, attrs)
 
-    def parse_index_dtype(self, spelling: Any, target: str | None) -> DType | None:
-        """The dtype that a kernel states for its indices or positions."""
-        if spelling is None:
-            return None
-        if not self.signature.names(Role.INDICES, Role.POSITIONS):
-            raise OpError(
-                self.name, Rule.ARGUMENT, "index_dtype does not apply, since this op has no indices"
-            )
-        dtype = validation.parse_dtype(self.name, spelling)
-        support = self.index_support or {target: INTEGERS}
-        validation.require_dtype(self.name, "index_dtype", Spec(dtype, ()), support, target)
-        return dtype
-
-    def with_dtypes(self, specs: Sequence[Spec], cast: DType | None, index: DType | None) -> tuple[Spec, ...]:
-        """The results' specs for a kernel whose cast output or positions have another dtype."""
-        own = {name: cast for name in self.signature.names(Role.CAST_OUTPUT) if cast is not None}
-        own |= {name: index for name in self.signature.names(Role.POSITIONS) if index is not None}
-        return tuple(Spec(own.get(name, x.dtype), x.shape) for name, x in zip(self.signature.outputs, specs))
-
-    def may_time_out(self, x: Tensor, target: str | None) -> bool:
-        return target in targets.ASCEND and x.size > self.time_out_sizes.get(name_of(x.dtype), x.size)
-
-    def plan(self, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec, ...]:
-        """`specs` for a call that is about to be made."""
-        specs = self.specs(inputs, attrs, target)
+    def plan(self, inputs: Sequence[Any], attrs: Attrs, target: str | None) -> Call:
+        """`bind` for a call that is about to be made."""
+        call = self.bind(inputs, attrs, target)
         if target and self.may_time_out(inputs[0], target):
             dtype = name_of(inputs[0].dtype)
             text = (
                 f"{self}: {target} may time out on more than {self.time_out_sizes[dtype]:,} {dtype} elements"
             )
             warnings.warn(text, DeviceLimitWarning, stacklevel=3)
-        return specs
+        return call
+
+    def may_time_out(self, x: Tensor, target: str | None) -> bool:
+        return target in targets.ASCEND and x.size > self.time_out_sizes.get(name_of(x.dtype), x.size)
+
+    def parse_index_dtype(self, spelling: Any, target: str | None) -> DType | None:
+        """The dtype that a kernel states for its indices or positions."""
+        if spelling is None:
+            return None
+        if not (self.signature.indexes or self.signature.positions):
+            raise OpError(
+                self.name, Rule.ARGUMENT, "index_dtype does not apply, since this op has no indices"
+            )
+        dtype = validation.parse_dtype(self.name, spelling)
+        for support in [self.tensor_support[name] for name in self.signature.indexes] or [{target: INTEGERS}]:
+            validation.require_dtype(self.name, "index_dtype", Spec(dtype, ()), support, target)
+        return dtype
+
+    def output_specs(
+        self, form: Form, index_dtype: DType | None = None, others: Attrs | None = None
+    ) -> tuple[Spec, ...]:
+        """For a kernel that has its own dtype for positions, or `others` for the outputs of those names."""
+        own = dict.fromkeys(() if index_dtype is None else self.signature.positions, index_dtype) | dict(
+            others or {}
+        )
+        return tuple(
+            Spec(own.get(name, x.dtype), x.shape) for name, x in zip(self.signature.outputs, form.outputs)
+        )
 
     def check_outputs(self, outputs: Sequence[Tensor], specs: Sequence[Spec], target: str | None) -> None:
         for name, out, spec in zip(self.signature.outputs, outputs, specs):
-            if self.signature.casts_output:
-                if out.dtype != spec.dtype:
-                    support = (self.like or self).support
-                    validation.require_dtype(self.name, name, out, support, target, Rule.OUT_DTYPE)
+            if name in self.tensor_support and out.dtype != spec.dtype:
+                validation.require_dtype(
+                    self.name, name, out, self.tensor_support[name], target, Rule.OUT_DTYPE
+                )
             else:
-                validation.require_result_dtype(self.name, name, out, spec)
+                validation.require_same_dtype(self.name, name, out, spec.dtype, Rule.OUT_DTYPE)
             validation.require_result_shape(self.name, name, out, spec)
 
-    def validate(
-        self, inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs, target: str | None
-    ) -> None:
-        """Phase one: everything that shapes, dtypes and strides decide."""
-        self.check_outputs(outputs, self.plan(inputs, attrs, target), target)
-        for name, out in zip(self.signature.outputs, outputs):
+    def with_outputs(self, call: Call, tensors: Sequence[Any], target: str | None) -> Call:
+        """The end of phase one, which is everything that shapes, dtypes and strides decide."""
+        outputs = {name: as_output(self.name, name, x) for name, x in zip(self.signature.outputs, tensors)}
+        self.check_outputs(list(outputs.values()), call.form.outputs, target)
+        for name, out in outputs.items():
             validation.require_writable(self.name, name, out)
-        if len(outputs) == 2 and share_memory(*outputs):
-            names = " and ".join(self.signature.outputs)
-            raise OpError(self.name, Rule.OVERLAP, f"{names} share memory, but each needs its own")
+        for one, other in combinations(outputs, 2):
+            if share_memory(outputs[one], outputs[other]):
+                raise OpError(
+                    self.name, Rule.OVERLAP, f"{one} and {other} share memory, but each needs its own"
+                )
+        return Call(call.signature, call.form, call.inputs, call.attrs, list(outputs.values()))
 
-    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
+    def execute(self, call: Call) -> None:
         """Phase two: read the data and fill the outputs."""
-        self.check_data(self, inputs, attrs)
-        self.compute([x.copy() if self._is_overwritten(x, outputs) else x for x in inputs], outputs, attrs)
+        self.check_data(self.name, call)
+        inputs = [
+            x.copy() if _is_overwritten(call, name, x) else x
+            for name, x in zip(self.signature.inputs, call.inputs)
+        ]
+        self.compute(Call(call.signature, call.form, inputs, call.attrs, call.outputs))
 
-    def _is_overwritten(self, x: Array, outputs: Sequence[Array]) -> bool:
-        """Whether writing one block could change what a later block reads from `x`."""
-        safe_in_place = self.kind == "elementwise"
-        return any(share_memory(x, out) and not (safe_in_place and same_view(x, out)) for out in outputs)
+    def goldens(self, call: Call, specs: Sequence[Spec] = ()) -> list[Array]:
+        """The results, in new C-ordered arrays."""
+        self.check_data(self.name, call)
+        return self.computed(call, specs or call.form.outputs)
 
-    def goldens(self, inputs: Sequence[Array], specs: Sequence[Spec], attrs: Attrs) -> list[Array]:
-        """The results of a validated call, in new C-ordered arrays."""
-        self.check_data(self, inputs, attrs)
-        outputs = [np.empty(shape, dtype) for dtype, shape in specs]
-        self.compute(inputs, outputs, attrs)
+    def computed(self, call: Call, specs: Sequence[Tensor]) -> list[Array]:
+        """`goldens` for a call whose data has been checked, or for a part of one."""
+        outputs = [np.empty(x.shape, x.dtype) for x in specs]
+        self.compute(Call(call.signature, call.form, call.inputs, call.attrs, outputs))
         return outputs
 
     @in_default_float_mode
-    def compute(self, inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-        if outputs[0].size == 0:
-            return
-        if self.fast and (inputs[0].size > SMALL or outputs[0].size > SMALL or self.proof):
-            self.fast(inputs, outputs, attrs)
-            return
-        with np.errstate(all="ignore"):  # signalling NaNs
-            results = self.definition(*inputs, **attrs)
-        for out, result in zip(outputs, results if len(outputs) > 1 else [results]):
-            out[...] = result
+    def compute(self, call: Call) -> None:
+        largest = max([out.size for out in call.outputs])
+        if self.definition and 0 < largest <= SMALL and call.inputs[0].size <= SMALL:
+            with np.errstate(all="ignore"):  # signalling NaNs
+                call.outputs[0][...] = self.definition(*call.inputs, **call.attrs)
+        elif largest:
+            self.fill(call)
+
+
+@lru_cache(maxsize=4096)  # matching takes longer than a small call
+def _form(
+    op: Op, target: str | None, attrs: tuple[tuple[str, Any], ...], *inputs: tuple[DType, Shape]
+) -> Form:
+    signature = op.signature
+    specs = {name: Spec(*x) for name, x in zip(signature.inputs, inputs)}
+    main = signature.data[0]
+    validation.require_dtype(op.name, main, specs[main], op.support, target)
+    for name, spec in specs.items():
+        if name in signature.indexes:
+            validation.require_dtype(op.name, name, spec, op.tensor_support[name], target)
+        else:
+            wanted = dtype_of(signature, name, {**dict(attrs), "dtype": specs[main].dtype})
+            validation.require_same_dtype(op.name, name, spec, wanted, Rule.DTYPE)
+    return match(op.name, signature, list(specs.values()), dict(attrs), targets.highest_rank(target))
+
+
+def _is_overwritten(call: Call, name: str, x: Array) -> bool:
+    """Whether writing one block could change what a later block reads from `x`."""
+    labels = call.form.labels
+    return any(
+        share_memory(x, out)
+        and not (labels[name] == labels[output] and x.shape == out.shape and same_view(x, out))
+        for output, out in zip(call.signature.outputs, call.outputs)
+    )
+
+
+@cache
+def _results_type(names: tuple[str, ...]) -> Any:
+    kind = namedtuple("Results", names, rename=True)  # type: ignore[misc]
+    kind.__reduce__ = lambda self: (_results, (names, list(self)))  # type: ignore[method-assign]
+    return kind
+
+
+def _results(names: tuple[str, ...], tensors: Sequence[Any]) -> Any:
+    return _results_type(names)(*tensors)

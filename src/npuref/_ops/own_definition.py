@@ -1,124 +1,198 @@
-"""Calling a user's definition, and holding it to what its op must give."""
+"""Calling a user's definition, and holding it to what its description says."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._base.dtypes import Array, DType, bits, differs, is_float, name_of
 from .._base.errors import OpError, Rule
-from .._fast import elementwise
-from .op import Op
-from .signature import Attrs
+from .._fast import blocks, elementwise
+from .parts import Call, Parts, elements_at, positions_of
 
-# So many elements of a large call are computed a second time, among other neighbours.
-_SAMPLED = 61
+# A call whose rows are longer gets no trial, since that makes 24 of them.
+_LONGEST_TRIED = 1 << 12
+# A multiple of every length that a tuple can have.
+_WHOLE_TUPLES = 840
 
 
 class OwnDefinition:
     """Gives the definition's results, or raises an error that blames it and not the kernel."""
 
-    def __init__(self, function: Callable[..., Any], op: Callable[[], Op]) -> None:
-        self._function, self._op = function, op
-        #: The dtypes and attributes with which it has been seen to treat each element by itself.
+    def __init__(self, op: str, function: Callable[..., Any]) -> None:
+        self._op, self._function = op, function
+        #: The dtypes and attributes with which it has been seen to treat each position by itself.
         self._tried: set[object] = set()
 
-    def __call__(self, /, *inputs: Array, **attrs: Any) -> Any:
-        results = self._results(inputs, attrs)
-        if self._op().kind == "elementwise":
-            self._require_elementwise(inputs[0].dtype, attrs)
-        return results if len(results) > 1 else results[0]
+    def fill(self, call: Call) -> None:
+        self._try_positions_alone(call)
+        x, out = call.inputs[0], call.outputs[0]
+        if len(call.inputs + call.outputs) == 2 and _is_elementwise(call) and elementwise.suits_a_table(x):  # type: ignore[operator]
+            with suppress(OpError):  # it need not take values that no caller has given it
+                patterns = elementwise.all_patterns(x.dtype)[(None,) * (x.ndim - 1)]
+                (table,) = self.results(call._replace(inputs=[patterns], outputs=[patterns]))
+                return elementwise.look_up(table.reshape(-1), x, out)
+        parts = Parts(call)
+        every = parts.blocks(blocks.capacity(16))
+        blocks.each(lambda block: self._fill_part(parts, block, is_one_of_several=len(every) > 1), every)
 
-    def in_blocks(self, inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-        """An elementwise op on a large tensor. Its own values may show what `_trial_inputs` do not."""
-        (x,), (out,) = inputs, outputs
-        places = np.unravel_index(np.arange(_SAMPLED) * (x.size - 1) // (_SAMPLED - 1), x.shape)
-        sample = x[places]  # now, since `out` may be `x`
-        elementwise.apply(partial(self, **attrs), x, out)
-        self._require_the_same(sample, out[places], attrs)
-
-    def _require_elementwise(self, dtype: DType, attrs: Attrs) -> None:
-        if (key := (dtype, *attrs.values())) in self._tried:
-            return
-        for x in _trial_inputs(dtype):
-            try:
-                (together,) = self._results([x], attrs)
-            except OpError:  # it need not take values that no caller has given it
-                continue
-            for row, column in np.ndindex(*x.shape):
-                one = np.s_[row : row + 1, column : column + 1]
-                self._require_the_same(x[one], together[one], attrs)
-        self._tried.add(key)
-
-    def _require_the_same(self, x: Array, earlier: Array, attrs: Attrs) -> None:
-        """`earlier` is what these elements gave as part of a larger tensor."""
-        now = earlier
-        with suppress(OpError):
-            now = self._results([x], attrs)[0].astype(earlier.dtype)
-        # numpy's own loops for long and for short arrays differ in the signs of zeros and NaNs.
-        if (wrong := differs(earlier, now, any_nan=True, any_zero=True)).any():
-            raise self._blame(
-                f"it is not elementwise: for the {name_of(x.dtype)} element {x[wrong][0]} it gave "
-                f"{earlier[wrong][0]} in one tensor and {now[wrong][0]} in another. "
-                f"An op like {self._op().like} must treat each element by itself"
+    def _fill_part(self, parts: Parts, block: blocks.Block, is_one_of_several: bool) -> None:
+        part = parts[block]
+        results = self._checked_results(part)
+        if is_one_of_several:  # the call's own values may show what those of the trial do not
+            last = [min(cut.stop, length) - 1 for cut, length in zip(block, parts.shape)]
+            in_part = tuple(
+                slice(place - cut.start, place - cut.start + 1) for place, cut in zip(last, block)
             )
+            together = [
+                blocks.part(x, parts.within(name, in_part))
+                for name, x in zip(part.signature.outputs, results)
+            ]
+            self._require_the_same(parts[tuple(slice(place, place + 1) for place in last)], together, parts)
+        for out, result in zip(part.outputs, results):
+            out[...] = result
 
-    def _results(self, inputs: Sequence[Array], attrs: Attrs) -> list[Array]:
-        op = self._op()
-        assert op.like
-        # An added attribute was checked against the whole call, of which this may be a part.
-        specs = (
-            op.like.rules(op, inputs, attrs, None) if op.kind == "elementwise" else op.specs(inputs, attrs)
-        )
-        if op.kind == "axis" and inputs[0].ndim == 0:  # numpy's functions have no axis for a scalar
-            inputs, attrs = [inputs[0][None]], {**attrs, "keepdim": False}
+    def _try_positions_alone(self, call: Call) -> None:
+        """On small tensors of our own, since the call's values may be such that nothing shows."""
+        key = (*(x.dtype for x in call.inputs), *call.attrs.values())
+        if key in self._tried or not call.form.free:
+            return
+        for trial in _trials(call):
+            with suppress(_Raised):  # it need not take values that no caller has given it
+                parts = Parts(trial._replace(outputs=self.results(trial)))
+                for block in blocks.split(parts.shape, 1):
+                    self._require_the_same(parts[block], parts[block].outputs, parts)
+            self._tried.add(key)
 
-        def blame(problem: str) -> OpError:
-            call = ", ".join(f"{name_of(x.dtype)} of shape {x.shape}" for x in inputs)
-            return self._blame(f"for {call}, it {problem}")
+    def _require_the_same(self, alone: Call, together: Sequence[Array], parts: Parts) -> None:
+        with suppress(_Raised):
+            for name, earlier, now in zip(alone.signature.outputs, together, self.results(alone)):
+                if name in alone.signature.positions:  # it may break ties in another way
+                    earlier, now = (elements_at(alone, name, each)[0] for each in (earlier, now))
+                # numpy's own loops for long and for short arrays differ in the signs of zeros and NaNs.
+                if (wrong := differs(earlier, now, any_nan=True, any_zero=True)).any():
+                    names = " ".join(dict.fromkeys(name for name, _ in parts.axes))
+                    raise OpError(
+                        self._op,
+                        Rule.DEFINITION,
+                        f"the definition is at fault: it is not elementwise along {names}: for one position it gave "
+                        f"{name} = {earlier[wrong][0]} among others, and {now[wrong][0]} alone. "
+                        f"If that is meant, describe the op with whole={names!r}",
+                    )
 
+    def _checked_results(self, call: Call) -> list[Array]:
+        results = dict(zip(call.signature.outputs, self.results(call)))
+        for name in call.signature.positions:
+            held, unusable = elements_at(call, name, results[name])
+            if unusable.any():
+                raise _Raised(
+                    self._op, call, f"gave {name} that lie outside their axis, or come twice in a row"
+                )
+            for other, values in results.items():
+                if (
+                    positions_of(call, other) == name
+                    and differs(held, values, any_nan=True, any_zero=True).any()
+                ):
+                    raise _Raised(self._op, call, f"gave {name} that do not hold its {other}")
+        return list(results.values())
+
+    def results(self, call: Call) -> list[Array]:
+        """With the dtypes that the description says, and the shapes of the call's outputs."""
+        signature = call.signature
         # numpy sorts bfloat16 wrongly when there is a NaN, and float32 holds each value exactly.
-        is_widened = op.kind == "axis" and name_of(inputs[0].dtype) == "bfloat16"
-        given = [_widened(inputs[0])] if is_widened else inputs
-        given = [
-            x.copy() if op.signature.in_place else np.broadcast_to(x, x.shape) for x in given
-        ]  # read-only
+        may_sort = bool(signature.axes or signature.positions) and not signature.indexes
+        is_scalar = any(call.form.lengths[role.name] == () for role in signature.axes.values())
+        given = {}
+        for name, x in zip(signature.inputs, call.inputs):
+            x = _widened(x) if may_sort and name_of(x.dtype) == "bfloat16" else x
+            x = np.atleast_1d(x) if is_scalar else x  # numpy's functions have no axis for a scalar
+            given[name] = x.copy() if name in signature.outputs else np.broadcast_to(x, x.shape)  # read-only
         try:
             with np.errstate(all="ignore"):
-                result = self._function(*given, **attrs)
-            result = given[0] if result is None and op.signature.in_place else result
+                result = self._function(*given.values(), **call.attrs)
+            if result is None and not signature.outs:
+                result = [given[name] for name in signature.outputs]
             results = [np.asarray(x) for x in (result if isinstance(result, (tuple, list)) else [result])]
         except (Exception, SystemExit) as error:
-            raise blame(f"raised {error!r}") from error
-        if len(results) != len(specs):
-            raise blame(f"gave {len(results)} results, but must give {len(specs)}, as numpy arrays")
-        if is_widened and results[0].dtype == np.float32:
-            results[0] = _narrowed(results[0], inputs[0].dtype)
-        for name, x, spec in zip(op.signature.outputs, results, specs):
-            if (x.dtype, x.shape) != spec:
-                wanted = f"{name_of(spec.dtype)} of shape {spec.shape}"
-                raise blame(f"gave {name} as {name_of(x.dtype)} of shape {x.shape}, but must give {wanted}")
-        if op.kind == "axis" and not _positions_hold_values(inputs[0], int(attrs["dim"]), *results):
-            raise blame("gave indices that do not hold its values")
+            raise _Raised(self._op, call, f"raised {error!r}") from error
+        if len(results) != len(call.outputs):
+            raise _Raised(
+                self._op,
+                call,
+                f"gave {len(results)} results, but must give {', '.join(signature.outputs)}, as numpy arrays",
+            )
+        for slot, (name, spec, out) in enumerate(zip(signature.outputs, call.form.outputs, call.outputs)):
+            x = results[slot].reshape(()) if is_scalar and results[slot].size == 1 else results[slot]
+            if may_sort and (x.dtype, name_of(spec.dtype)) == (np.float32, "bfloat16"):
+                x = _narrowed(x, spec.dtype)
+            if (x.dtype, x.shape) != (spec.dtype, out.shape):
+                wanted = f"{name_of(spec.dtype)} of shape {out.shape}"
+                raise _Raised(
+                    self._op,
+                    call,
+                    f"gave {name} as {name_of(x.dtype)} of shape {x.shape}, but must give {wanted}",
+                )
+            results[slot] = x
         return results
 
-    def _blame(self, problem: str) -> OpError:
-        return OpError(self._op().name, Rule.DEFINITION, f"the definition is at fault: {problem}")
+
+class _Raised(OpError):
+    """The definition gave no usable result for one call."""
+
+    def __init__(self, op: str, call: Call, problem: str) -> None:
+        inputs = [f"{name_of(x.dtype)} of shape {x.shape}" for x in call.inputs]
+        arguments = ", ".join(inputs + [f"{name}={value}" for name, value in call.attrs.items()])
+        super().__init__(op, Rule.DEFINITION, f"the definition is at fault: for {arguments}, it {problem}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OpError, self.args
 
 
-def _trial_inputs(dtype: DType) -> Iterator[Array]:
-    """Distinct values in no order: positive ones, then of both signs, and then with extremes among them."""
-    numbers = np.arange(24).reshape(4, 6) * 7 % 24 + 1
-    if not is_float(dtype):
-        yield from (each.astype(dtype) for each in (numbers, numbers - 12, numbers % 2))
+def _is_elementwise(call: Call) -> bool:
+    return all(tuple(labels) == call.form.free for labels in call.form.labels.values())
+
+
+def _trials(call: Call) -> Iterator[Call]:
+    """The call's first position, made 24 times along the last free axes, and given other data."""
+    signature, free = call.signature, call.form.free
+    lengths = dict.fromkeys(free, 1) | dict(zip(free[::-1], (6, 4) if len(free) > 1 else (24,)))
+
+    def shape(name: str, x: Array) -> list[int]:
+        return [
+            lengths.get(label, length) if label else length
+            for label, length in zip(call.form.labels[name], x.shape)
+        ]
+
+    shapes = [shape(name, x) for name, x in zip(signature.inputs, call.inputs)]
+    if max(map(math.prod, shapes)) > 24 * _LONGEST_TRIED:
         return
+    outputs = [np.broadcast_to(False, shape(name, x)) for name, x in zip(signature.outputs, call.outputs)]
+    for turn in range(3):
+        inputs = [
+            np.resize(
+                x.flat[:_WHOLE_TUPLES]
+                if name in signature.indexes
+                else np.roll(_trial_values(x.dtype)[turn], 5 * place),
+                wanted,
+            )
+            for place, (name, x, wanted) in enumerate(zip(signature.inputs, call.inputs, shapes))
+        ]
+        trial = Call(signature, call.form, inputs, call.attrs, outputs)
+        yield trial
+
+
+def _trial_values(dtype: DType) -> list[Array]:
+    """Distinct values in no order: positive ones, then of both signs, and then with extremes among them."""
+    numbers = np.arange(29) * 7 % 29 + 1
+    if not is_float(dtype):
+        return [each.astype(dtype) for each in (numbers, numbers - 12, numbers % 2)]
     extremes = numbers * 0.75 - 9
-    extremes[1, :4] = np.nan, np.inf, -np.inf, 60000
-    yield from (each.astype(dtype) for each in (numbers * 0.75, numbers * 0.75 - 9, extremes))
+    extremes[6:10] = np.nan, np.inf, -np.inf, 60000
+    return [each.astype(dtype) for each in (numbers * 0.75, numbers * 0.75 - 9, extremes)]
 
 
 def _widened(x: Array) -> Array:
@@ -127,11 +201,6 @@ def _widened(x: Array) -> Array:
 
 
 def _narrowed(x: Array, bfloat16: DType) -> Array:
-    return np.asarray(bits(x) >> np.uint32(16)).astype(np.uint16).view(bfloat16)
-
-
-def _positions_hold_values(x: Array, dim: int, *results: Array) -> bool:
-    values, positions = (np.expand_dims(each, dim) if each.ndim < x.ndim else each for each in results)
-    if positions.min() < 0 or positions.max() >= x.shape[dim]:
-        return False
-    return not differs(np.take_along_axis(x, positions, dim), values, any_nan=True, any_zero=True).any()
+    cut = np.asarray(bits(x) >> np.uint32(16)).astype(np.uint16)
+    with np.errstate(all="ignore"):
+        return np.where(bits(x) & np.uint32(0xFFFF), bits(x.astype(bfloat16)), cut).view(bfloat16)

@@ -3,72 +3,85 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any, TypeVar
 
-#: Attributes and options by name.
-Attrs = Mapping[str, Any]
+import numpy as np
 
+from .attributes import Attrs, AttrType
+from .roles import Attr, Axis, Flag, In, Index, InOut, Option, Out, Positions, Role, TensorRole
 
-class Role(Enum):
-    INPUT = auto()
-    #: An input of coordinates into the first input.
-    INDICES = auto()
-    #: An input that is also the output.
-    IN_PLACE = auto()
-    OUTPUT = auto()
-    #: An output that may have any dtype that the first input may have.
-    CAST_OUTPUT = auto()
-    #: An output of positions along an axis.
-    POSITIONS = auto()
-    #: A whole number or a flag that the kernel is given.
-    ATTRIBUTE = auto()
-    #: A choice of what counts as right, which only the reference is given.
-    OPTION = auto()
+R = TypeVar("R")
 
-
-INPUT_ROLES = (Role.INPUT, Role.INDICES, Role.IN_PLACE)
-OUTPUT_ROLES = (Role.IN_PLACE, Role.OUTPUT, Role.CAST_OUTPUT, Role.POSITIONS)
-
-
-class Parameter(NamedTuple):
-    role: Role
-    name: str
-    #: Its name in the C header. An option has none.
-    c_name: str = ""
-    #: None if it must be given. An attribute whose default is a bool is a flag.
-    default: Any = None
-    help: str = ""
-
-    @property
-    def is_flag(self) -> bool:
-        return isinstance(self.default, bool)
-
-
-def plain_name(name: str) -> str:
-    """A name without its letter case and separators."""
-    return "".join(filter(str.isalnum, name.lower()))
+_STATED_TYPES = {
+    bool: AttrType.FLAG,
+    int: AttrType.INT,
+    float: AttrType.NUMBER,
+    list: AttrType.LIST,
+    np.dtype: AttrType.DTYPE,
+}
+_ROLES = {role.__name__: role for role in (In, InOut, Index, Out, Positions, Attr, Option, Flag, Axis)}
 
 
 class Signature:
-    """The parameters, in the order of the C header."""
+    """`roles` are in the order of the C header. `whole` names axes that the op does not treat one by one."""
 
-    def __init__(self, *parameters: Parameter) -> None:
-        self.parameters = parameters
-        self.header = tuple(each for each in parameters if each.role is not Role.OPTION)
-        self.inputs = self.names(*INPUT_ROLES)
-        self.outputs = self.names(*OUTPUT_ROLES)
-        #: Each tensor once: the inputs, and then the other outputs.
-        self.tensors = tuple(dict.fromkeys(self.inputs + self.outputs))
-        self.attributes = {each.name: each.default for each in parameters if each.role is Role.ATTRIBUTE}
-        self.options = {each.name: each.default for each in parameters if each.role is Role.OPTION}
-        self.flags = tuple(each.name for each in parameters if each.is_flag)
-        self.in_place = bool(self.names(Role.IN_PLACE))
-        self.casts_output = bool(self.names(Role.CAST_OUTPUT))
+    def __init__(
+        self, roles: Mapping[str, Role], whole: Iterable[str] = (), c_names: Mapping[str, str] | None = None
+    ) -> None:
+        self.roles, self.stated_whole = dict(roles), tuple(whole)
+        self.c_names = {name: (c_names or {}).get(name, name) for name in roles}
+        self.tensor_roles = self.having(TensorRole)
+        self.indexes, self.positions, self.axes = (
+            self.having(Index),
+            self.having(Positions),
+            self.having(Axis),
+        )
 
-    def names(self, *roles: Role) -> tuple[str, ...]:
-        return tuple(each.name for each in self.parameters if each.role in roles)
+        self.inputs = tuple(name for name, role in roles.items() if isinstance(role, (In, InOut, Index)))
+        self.outputs = tuple(
+            name for name, role in roles.items() if isinstance(role, (InOut, Out, Positions))
+        )
+        #: The outputs that are no inputs: what `out=` holds.
+        self.outs = tuple(name for name in self.outputs if name not in self.inputs)
+        self.tensors = self.inputs + self.outs
+        #: The inputs that have the op's dtype. The first is the main one, which ids and limits speak of.
+        self.data = tuple(
+            name for name in self.inputs if name not in self.indexes and self.tensor_roles[name].dtype is None
+        )
+
+        others = {name: role for name, role in roles.items() if not isinstance(role, TensorRole)}
+        self.types = {name: _type_of(role) for name, role in others.items()}
+        #: Each one's default, or None if it must be given.
+        self.options = {name: role.default for name, role in self.having(Option).items()}
+        self.attributes = {name: role.default for name, role in others.items() if name not in self.options}
+        self.header = tuple(name for name in roles if name not in self.options)
+
+        #: The words of each input's axes, and of each output's unless a function gives those.
+        self.words = {
+            name: tuple(role.axes.split())
+            for name, role in self.tensor_roles.items()
+            if isinstance(role.axes, str)
+        }
+        in_inputs = [word for name in self.inputs for word in self.words.get(name, ())]
+        #: The names of the inputs' axes, and those of them that stand for any number of axes.
+        self.names = tuple(dict.fromkeys(bare(word) for word in in_inputs if not word.isdecimal()))
+        self.stars = frozenset(bare(word) for word in in_inputs if word.startswith("*"))
+
+    def having(self, kind: type[R]) -> dict[str, R]:
+        return {name: role for name, role in self.roles.items() if isinstance(role, kind)}
+
+    def names_in(self, tensor: str) -> list[str]:
+        """The names of the axes that an input has."""
+        return [bare(word) for word in self.words[tensor] if word[0] != "#" and not word.isdecimal()]
+
+    def input_with(self, axis_name: str) -> str:
+        """The first input that has these axes, and is no input of coordinates into them."""
+        having = [name for name in self.inputs if axis_name in self.names_in(name)]
+        return min(having, key=lambda name: name in self.indexes)
 
     def attribute_named(self, spelling: str) -> str | None:
         """Our name for an attribute that TTK, ATK or the C header spells its own way."""
@@ -77,14 +90,73 @@ class Signature:
     def in_header_order(self, tensors: Any, attrs: Attrs) -> list[Any]:
         """The arguments of aclnn's phase one."""
         by_name = {**dict(zip(self.tensors, tensors)), **attrs}
-        return [by_name[each.name] for each in self.header]
+        return [by_name[name] for name in self.header]
 
     def for_python(self) -> inspect.Signature:
+        """The inputs, the attributes that must be given, and then the others."""
         kinds = inspect.Parameter
+        attributes = sorted(self.attributes.items(), key=lambda item: item[1] is not None)
         positional = [
             kinds(name, kinds.POSITIONAL_OR_KEYWORD, default=kinds.empty if default is None else default)
-            for name, default in {**dict.fromkeys(self.inputs), **self.attributes}.items()
+            for name, default in [*dict.fromkeys(self.inputs).items(), *attributes]
         ]
-        keywords = {**self.options, **({} if self.in_place else {"out": None}), "target": None}
+        keywords = {**self.options, **({"out": None} if self.outs else {}), "target": None}
         rest = [kinds(name, kinds.KEYWORD_ONLY, default=default) for name, default in keywords.items()]
         return inspect.Signature(positional + rest)
+
+    def as_json(self) -> dict[str, Any]:
+        """Without its functions and defaults, for a worker or a stored folder. Any value then suits."""
+        stored = {}
+        for name, role in self.roles.items():
+            if not isinstance(role, TensorRole):
+                role = replace(role, default=None, help="")
+            if isinstance(role, Attr):
+                role = replace(role, choices=(), type=self.types[name].name, any_value=True)
+            settings = {key: None if callable(value) else value for key, value in asdict(role).items()}  # type: ignore[call-overload]
+            stored[name] = {"role": type(role).__name__, **settings}
+        return stored
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_json, (self.as_json(),)
+
+
+def from_json(stored: Mapping[str, Mapping[str, Any]]) -> Signature:
+    return Signature(
+        {
+            name: _ROLES[settings["role"]](**{key: value for key, value in settings.items() if key != "role"})
+            for name, settings in stored.items()
+        }
+    )
+
+
+def _type_of(role: Role) -> AttrType:
+    if not isinstance(role, Attr):
+        return AttrType.FLAG if isinstance(role, Flag) else AttrType.INT
+    if role.type is not None:
+        if not isinstance(role.type, str) and role.type not in _STATED_TYPES:
+            raise ValueError("its type must be int, float, bool, list or numpy.dtype")
+        return AttrType[role.type] if isinstance(role.type, str) else _STATED_TYPES[role.type]
+    if callable(role.choices) or isinstance(role.choices, range):
+        return AttrType.INT
+    for kind in AttrType:
+        with suppress(ValueError):
+            plain = [kind.plain(choice) for choice in role.choices]
+            if kind is not AttrType.FLAG or all(isinstance(each, bool) for each in role.choices):
+                return kind if plain else AttrType.INT
+    raise ValueError("its choices are not all of one type")
+
+
+def bare(word: str) -> str:
+    return word.lstrip("*#")
+
+
+def plain_name(name: str) -> str:
+    """A name without its letter case and separators."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+@lru_cache(maxsize=1024)
+def asked_by(function: Callable[..., Any]) -> Collection[str]:
+    """The names that a function of a description is given: those of its parameters that have no default."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.default is each.empty]

@@ -6,35 +6,26 @@ The result is bool. An `out` may have any dtype that `x` may have, and then hold
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from .._base import dtypes, validation
+from .._base import dtypes
 from .._base.dtypes import Array
-from .._base.tensors import Spec, Tensor
 from .._fast import elementwise
-from .op import Op
-from .signature import Attrs, Parameter, Role, Signature
-
-_BOOL = np.dtype(bool)
+from .op import Mistake, Op
+from .parts import Call
+from .roles import In, Option, Out
+from .signature import Signature
 
 
 def definition(x: Array, less_than_zero: bool) -> Array:
     return np.asarray(x < 0 if less_than_zero else np.signbit(x))
 
 
-def rules(op: Op, inputs: Sequence[Tensor], attrs: Attrs, target: str | None) -> tuple[Spec]:
-    (x,) = inputs
-    validation.require_rank(op.name, "x", x.shape)
-    return (Spec(_BOOL, x.shape),)
-
-
-def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> None:
-    (x,), (out,) = inputs, outputs
+def fill(call: Call) -> None:
+    (x,), (out,) = call.inputs, call.outputs
     if x.dtype.kind in "ub":
         elementwise.below_zero(dtypes.bits(x), out)
-    elif attrs["less_than_zero"] and dtypes.is_float(x.dtype):
+    elif call.attrs["less_than_zero"] and dtypes.is_float(x.dtype):
         # As signed integers, -0 is the lowest pattern, and the negative numbers run from there to -inf.
         negative_zero = -dtypes.sign_mask(x.dtype)
         negative_infinity = negative_zero + dtypes.infinity_bits(x.dtype)
@@ -43,26 +34,49 @@ def fast(inputs: Sequence[Array], outputs: Sequence[Array], attrs: Attrs) -> Non
         elementwise.below_zero(dtypes.signed_bits(x), out)
 
 
+_FORMULA = "x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
+LESS_THAN_ZERO = f"this is {_FORMULA}"
+_MISTAKES = {
+    "the result is inverted": Mistake(lambda x, **option: ~definition(x, **option)),
+    "this is x <= 0": Mistake(lambda x, **_: x <= 0),
+    "an unsigned type was read as signed": Mistake(
+        lambda x, **option: definition(dtypes.signed_bits(x) if x.dtype.kind == "u" else x, **option)
+    ),
+    LESS_THAN_ZERO: Mistake(lambda x, **_: x < 0, hint=f"the output fits {_FORMULA}"),
+    "this is the raw sign bit, which less_than_zero does not accept": Mistake(lambda x, **_: np.signbit(x)),
+    "the sign of -0 is lost": Mistake(
+        lambda x, **option: definition(x, **option) & (x != 0), "negative-zero"
+    ),
+    "the sign of NaNs is lost": Mistake(
+        lambda x, **option: definition(x, **option) & (x == x), "negative-nan"
+    ),
+    "this is x < 0 with subnormals flushed to zero": Mistake(
+        lambda x, **_: dtypes.flushed(x) < 0, "subnormal"
+    ),
+}
+_SUPPORT = {
+    None: dtypes.ALL,
+    "Ascend910": ("float16", "float32", "float64", *dtypes.INTEGERS, "bool"),
+    **dict.fromkeys(("Ascend910B", "Ascend910_93", "Ascend950"), dtypes.ALL),
+}
+
 signbit = Op(
     name="signbit",
     contract=__doc__,
-    kind="elementwise",
     api="aclnnSignbit",
     signature=Signature(
-        Parameter(Role.INPUT, "x", "self"),
-        Parameter(Role.CAST_OUTPUT, "out", "out"),
-        Parameter(Role.OPTION, "less_than_zero", default=False, help="take x < 0 as right, not the sign bit"),
+        {
+            "x": In("*shape"),
+            "out": Out("*shape", "bool"),
+            "less_than_zero": Option((False, True), False, help="take x < 0 as right, not the sign bit"),
+        },
+        c_names={"x": "self"},
     ),
-    support={
-        None: dtypes.ALL,
-        "Ascend910": ("float16", "float32", "float64", *dtypes.INTEGERS, "bool"),
-        "Ascend910B": dtypes.ALL,
-        "Ascend910_93": dtypes.ALL,
-        "Ascend950": dtypes.ALL,
-    },
+    support=_SUPPORT,
+    tensor_support={"out": _SUPPORT},
     kernel_dtypes=(*dtypes.FLOATS, "int8", "int32", "int64", "uint8", "uint64", "bool"),
     dense_on_ascend=lambda name, dtype: name == "out",  # the vendor's pages disagree on a strided one
-    rules=rules,
     definition=definition,
-    fast=fast,
+    fill=fill,
+    mistakes=_MISTAKES,
 )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from hypothesis import assume
@@ -14,22 +14,22 @@ from hypothesis import strategies as st
 
 from .._base import dtypes as dtype_names
 from .._base.dtypes import Array, DType, Shape, bits
-from .._base.tensors import Spec
 from .._ops import find_op
 from .._ops.op import Op
-from . import _values as values
-from ._case import Case
-from ._design import ALL_LAYOUTS, EDGES
-from ._fitting import fitted
-from ._kinds import cases_of
-from ._kinds.kind import Sizes
-from ._layouts import as_stored
-from ._limits import make_limits
-from ._memory import guarded_copy
-from ._stream import Stream
+from ._cases import inputs, values
+from ._cases.case import Case
+from ._cases.drawing import MOST_DRAWN, Dealer, Drawing
+from ._cases.layouts import ALL_LAYOUTS, as_stored
+from ._cases.limits import Limits
+from ._cases.memory import guarded_copy
+from ._cases.rules import EDGES
+from ._cases.stream import Stream
+from ._kernels.kernels import run_one
+from ._options import refuse_the_rest, taken_from
+
+T = TypeVar("T")
 
 _MOST_ELEMENTS = 5000
-_MOST_LARGE_ELEMENTS = 1 << 21
 _MOST_DRAWN_ONE_BY_ONE = 40
 
 
@@ -71,9 +71,8 @@ def _data(draw: st.DrawFn, dtype: DType, shape: Shape) -> Array:
 def tensors(draw: st.DrawFn, dtype: Any = None, shape: Any = None, *, strided: bool = True) -> Array:
     """Arrays with any bits. `dtype` and `shape` are values, strategies, or None for any."""
     dtype = st.sampled_from(dtype_names.ALL) if dtype is None else dtype
-    shape = (
-        _now_and_then(_large_sizes().map(lambda sizes: sizes[1::-1]), shapes()) if shape is None else shape
-    )
+    large = st.sampled_from(EDGES).map(lambda length: (MOST_DRAWN // length, length))
+    shape = _now_and_then(large, shapes()) if shape is None else shape
     dtype, shape = (draw(it) if isinstance(it, st.SearchStrategy) else it for it in (dtype, shape))
     data = draw(_data(dtype_names.parse(dtype), (shape,) if isinstance(shape, int) else tuple(shape)))
     layout = draw(st.sampled_from(ALL_LAYOUTS)) if strided else "dense"
@@ -84,60 +83,54 @@ def _now_and_then(large: st.SearchStrategy[Any], small: st.SearchStrategy[Any]) 
     return st.integers(0, 11).flatmap(lambda turn: large if turn in (3, 7) else small)
 
 
-@st.composite
-def _large_sizes(draw: st.DrawFn) -> Sizes:
-    def size(most: int) -> int:
-        near = 1 << draw(st.integers(0, max(most.bit_length() - 1, 0)))
-        return max(min(near + draw(st.sampled_from((0, 1, -1, near // 2, near // 3))), most), 1)
-
-    total = draw(st.sampled_from((1 << 17, 1 << 14, 1 << 19, _MOST_LARGE_ELEMENTS)))
-    one = size(total)
-    first, second = draw(st.permutations([one, total // one + draw(st.integers(0, 1))]))
-    return Sizes(first, second, size(_MOST_LARGE_ELEMENTS // second))
-
-
 def calls(op: str | Op, **limits: Any) -> st.SearchStrategy[Case]:
     """Valid calls of `op` as cases, with `.inputs`, `.attrs` and `.check(kernel)`. Now and then one is large.
 
-    `limits` are `target`, `dtypes`, `without`, `max_rank`, `max_axis`, `index_dtype` and `padding`.
+    `limits` are those of docs/cases.md.
     """
     op = find_op(op)
-    return _calls(Case(op, cases_of(op).build, make_limits(op, **limits), values="drawn"))
+    stated = taken_from(limits, Limits, op.name)
+    refuse_the_rest(limits, op.name)
+    return _calls(Case(op, inputs.build, stated.in_force(op), runner=run_one))
+
+
+class _HypothesisDealer(Dealer):
+    """Leaves each choice to Hypothesis, which shrinks it towards the first option."""
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def one_of(self, options: Sequence[T], *deck_name: object) -> T:
+        return options[self.below(len(options))]
+
+    def below(self, limit: int) -> int:
+        return self._draw(st.integers(0, limit - 1))
 
 
 @st.composite
-def _calls(draw: st.DrawFn, base: Case) -> Case:
-    kind, limits, tensors = cases_of(base.op), base.limits, base.op.signature.tensors
-    floats = [dtype for dtype in limits.dtypes if dtype_names.is_float(dtype)]
-    dtype = draw(st.sampled_from([*limits.dtypes, *floats * 3]))  # floats have more ways to go wrong
-    lowest = int(base.op.kind == "indexed" or bool(limits.without & {"scalar", "partial-block"}))
-    drawn = draw(_now_and_then(_large_sizes(), shapes(lowest, limits.max_rank)))
-    if isinstance(drawn, Sizes):
-        draft = kind.sized(base, dtype, drawn, draw(st.integers(1, 4)), draw(st.integers(0, 11)))
-    else:
-        shape = tuple(max(length, "empty" in limits.without) for length in drawn)
-        drafts = kind.variants(base, Spec(dtype, limits.fit_shape(shape, dtype)))
-        drafts = [each for each in drafts if not kind.traits(each) & limits.without and kind.allows(each)]
-        assume(drafts)
-        draft = draw(st.sampled_from(drafts))
-    # The variants do not pair each flag with everything else.
-    flags = {name: draw(st.booleans()) for name, value in draft.attributes.items() if isinstance(value, bool)}
-    layouts = {name: draw(st.sampled_from(ALL_LAYOUTS)) for name in tensors}
-    case = fitted(replace(draft, layouts=layouts, attributes={**draft.attributes, **flags}))
-    case = case or fitted(replace(draft, layouts=layouts))
+def _calls(draw: st.DrawFn, template: Case) -> Case:
+    drawing = Drawing(template, _HypothesisDealer(draw))
+    most = draw(_now_and_then(st.just(MOST_DRAWN), st.just(_MOST_ELEMENTS)))
+    # The rules of the cases list scalars and empty tensors, and do not draw them.
+    lengths = {
+        name: draw(st.sampled_from([axes[:1], *[axes] * 9, axes[1:], (0, *axes[1:])]))
+        if name in drawing.signature.stars
+        else axes
+        for name, axes in drawing.any_lengths(most).items()
+    }
+    dtype = drawing.dtype()
+    case = drawing.call(lengths, dtype, drawing.values(dtype), None, most) or drawing.any_call(most)
     assume(case)
     assert case
-    data = [draw(_data(*case.specs[0]))]
-    data += [draw(_coordinates(spec, *kind.index_bounds(case))) for spec in case.specs[1:]]
-    return replace(case, build=partial(_drawn, data), name=f"{base.op}-drawn")
+    built = (
+        replace(case, seed=draw(st.integers(0, 1 << 16))).data() if drawing.signature.indexes else case.specs
+    )
+    data = [
+        x if name in drawing.signature.indexes else draw(_data(x.dtype, x.shape))
+        for name, x in zip(drawing.signature.inputs, built)
+    ]
+    return replace(case, build=partial(_drawn, data), values="drawn", name=f"{case.op}-drawn")
 
 
-def _coordinates(spec: Spec, low: Array, high: Array) -> st.SearchStrategy[Array]:
-    def fit(numbers: Array) -> Array:
-        return np.asarray((numbers - low) % np.maximum(high - low + 1, 1) + low, spec.dtype)
-
-    return _data(np.dtype(np.int16 if high.max() < 1 << 15 else np.int32), spec.shape).map(fit)
-
-
-def _drawn(data: Sequence[Array], case: Case, stream: Stream) -> list[Array]:
+def _drawn(data: Sequence[Any], case: Case, stream: Stream) -> list[Array]:
     return [x.copy() for x in data]

@@ -9,9 +9,9 @@ from .._base import dtypes
 from .._base.dtypes import Array
 from .._base.tensors import Spec, as_array, as_torch, is_torch
 from .._ops import find_op
+from .._ops.attributes import Attrs
 from .._ops.op import Op
-from .._ops.signature import Attrs
-from ._judge import judge
+from ._judge.verdict import judge
 
 
 class Plugin:
@@ -25,14 +25,24 @@ class Plugin:
 
     @classmethod
     def golden(cls, *args: Any, **keywords: Any) -> list[Any]:
-        """Takes inputs, then at the aclnn level attributes and outputs, by position."""
+        """Takes the inputs by position or, at the aclnn level, all that the C header has."""
         op = find_op(cls.op)
-        attributes = op.signature.attributes
-        inputs, rest = op.as_inputs(args), args[len(op.signature.inputs) :]
-        attrs = cls._attrs(op, {**keywords, **dict(zip(attributes, rest))})
-        given = [as_array(op.name, "out", out).dtype for out in rest[len(attributes) :] if out is not None]
-        specs = op.with_dtypes(op.specs(inputs, attrs), given[0] if given else None, None)
-        goldens = op.goldens(inputs, specs, attrs)
+        signature = op.signature
+        given = dict(zip(signature.header if len(args) > len(signature.inputs) else signature.inputs, args))
+        call = op.bind(
+            op.as_inputs([given[name] for name in signature.inputs]), cls._attrs(op, {**keywords, **given})
+        )
+        outs = {
+            name: given[name]
+            for name in signature.outs
+            if name in op.tensor_support and given.get(name) is not None
+        }
+        goldens = op.goldens(
+            call,
+            op.output_specs(
+                call.form, None, {name: as_array(op.name, name, x).dtype for name, x in outs.items()}
+            ),
+        )
         return [as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
 
     @classmethod
@@ -41,7 +51,7 @@ class Plugin:
         op = find_op(cls.op)
         inputs = op.as_inputs(compare_context.input_tensors)
         attrs, count = cls._attrs(op, compare_context.attributes), len(op.signature.outputs)
-        specs = op.specs(inputs, attrs)
+        specs = op.bind(inputs, attrs).form.outputs
         outputs, goldens = (_shaped(op, half, specs) for half in (tensors[:count], tensors[count:]))
         op.check_outputs(goldens, specs, None)
         # After an op in place the inputs may hold the kernel's own result, so the goldens are passed on.
@@ -55,8 +65,7 @@ class Plugin:
     def _attrs(cls, op: Op, given: Attrs | None) -> Attrs:
         """TTK passes many keywords of its own among the op's."""
         named = {op.signature.attribute_named(key) or key: value for key, value in (given or {}).items()}
-        ours = {name: value for name, value in named.items() if name in op.with_defaults({})}
-        return op.with_defaults({**cls.options, **ours})
+        return {**cls.options, **{name: value for name, value in named.items() if name in op.signature.types}}
 
 
 def _shaped(op: Op, tensors: Sequence[Any], specs: Sequence[Spec]) -> list[Array]:

@@ -1,0 +1,1 @@
+"""The median's own speed: selecting it in a block of rows, and counting around it."""

@@ -1,1 +1,0 @@
-"""Tensor files and generated case folders."""

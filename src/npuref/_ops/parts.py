@@ -1,0 +1,196 @@
+"""A call with its tensors, and the parts that it can be cut into. Each part is a call of the same op."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.dtypes import Array, Shape, bits
+from .._fast import blocks
+from .._fast.blocks import Block
+from .attributes import Attrs
+from .matching import Form, Label, Labels
+from .signature import Signature
+
+_ALL = slice(0, None)
+
+
+class Call(NamedTuple):
+    """In a part, the lengths of `form` are still those of the whole call."""
+
+    signature: Signature
+    form: Form
+    inputs: Sequence[Array]
+    attrs: Attrs
+    outputs: Sequence[Array] = ()
+    #: The right outputs, for a call under judgement, if they are at hand.
+    goldens: Sequence[Array] = ()
+
+    def input(self, name: str) -> Array:
+        return self.inputs[self.signature.inputs.index(name)]
+
+    def lengths(self, axes: Sequence[Label]) -> Shape:
+        """For axes that the outputs have."""
+        labels = self.form.labels[self.signature.outputs[0]]
+        return tuple(self.outputs[0].shape[labels.index(label)] for label in axes)
+
+
+class Parts:
+    """A block is a slice of each of the `axes`, and names one part of the call."""
+
+    def __init__(self, call: Call) -> None:
+        self.call, signature = call, call.signature
+        self._index = _scattering_index(call)
+        table = signature.indexes[self._index].into if self._index else None
+        labels = call.form.labels[signature.outputs[0]]
+        self.axes = (*(label for label in labels if label and label[0] == table), *call.form.free)
+        self.shape = call.lengths(self.axes)
+        if self._index:
+            places = flat_places(call, self._index).reshape(-1)
+            self._order = np.argsort(places)
+            self._places = places[self._order]
+
+    def positions_in(self, elements: int) -> int:
+        """How many positions along the axes give parts of about this many elements in each tensor."""
+        call, signature = self.call, self.call.signature
+        tensors = dict(zip(signature.outputs, call.outputs))
+        if not self._index:  # a table is only looked into, and never copied
+            tables = {signature.input_with(role.into) for role in signature.indexes.values()}
+            tensors |= {name: x for name, x in zip(signature.inputs, call.inputs) if name not in tables}
+        each_position = (
+            math.prod(
+                length for length, label in zip(x.shape, call.form.labels[name]) if label not in self.axes
+            )
+            for name, x in tensors.items()
+        )
+        return max(elements // max(*each_position, 1), 1)
+
+    def blocks(self, elements: int) -> list[Block]:
+        return blocks.split(self.shape, self.positions_in(elements))
+
+    def block_at(self, output: str, index: Sequence[int], positions: int = 1) -> Block:
+        """The block of `blocks.split` that has this element of an output."""
+        at = dict(zip(self.call.form.labels[output], index))
+        starts = [
+            (at[label] // step * step, step)
+            for label, step in zip(self.axes, blocks.steps(self.shape, positions))
+        ]
+        return tuple(slice(start, start + step) for start, step in starts)
+
+    def within(self, tensor: str, block: Block) -> Block:
+        """Where a part lies in one tensor."""
+        cuts: dict[Label | None, slice] = dict(zip(self.axes, block))
+        return tuple(cuts.get(label, _ALL) for label in self.call.form.labels[tensor])
+
+    def __getitem__(self, block: Block) -> Call:
+        call, signature = self.call, self.call.signature
+
+        def cut(names: Sequence[str], tensors: Sequence[Array]) -> list[Array]:
+            return [blocks.part(x, self.within(name, block)) for name, x in zip(names, tensors)]
+
+        inputs, outputs = cut(signature.inputs, call.inputs), cut(signature.outputs, call.outputs)
+        part = Call(signature, call.form, inputs, call.attrs, outputs, cut(signature.outputs, call.goldens))
+        return self._with_its_own_tuples(part, block) if self._index else part
+
+    def _with_its_own_tuples(self, part: Call, block: Block) -> Call:
+        """A block of a scatter's table gets the tuples that point into it, counted from its corner."""
+        assert self._index
+        signature, tuples = part.signature, part.input(self._index)
+        batch, axes = tuples.shape[:-1], self.shape[: tuples.shape[-1]]
+        first = blocks.start(block[: len(axes)], axes)
+        ends = self._places.searchsorted([first, first + math.prod(part.lengths(self.axes[: len(axes)]))])
+        chosen = np.unravel_index(np.sort(self._order[slice(*ends)]), batch)
+        batch_name = signature.names_in(self._index)[0]
+        inputs = []
+        for name, x in zip(signature.inputs, part.inputs):
+            if batch_name in signature.names_in(name):  # its rank must stay
+                x = bits(x)[chosen][(None,) * (len(batch) - 1)].view(x.dtype)
+            if name == self._index:
+                x = (x.astype(np.int64) % axes - [cut.start for cut in block[: len(axes)]]).astype(x.dtype)
+            inputs.append(x)
+        return part._replace(inputs=inputs)
+
+
+def _scattering_index(call: Call) -> str | None:
+    """The one input of coordinates, if its tuples name places in the outputs, as those of scatter_nd do."""
+    signature, words = call.signature, call.form.words
+    if len(signature.indexes) != 1 or call.outputs[0].size <= blocks.capacity(8):
+        return None
+    ((index, role),) = signature.indexes.items()
+    batch = words[index][0]
+    is_so = (
+        tuple(words[index][1:]) == (f"#{role.into}",)
+        and role.into not in signature.stated_whole
+        and call.input(index).ndim > 1
+        and all(
+            words[name][:1] == (f"*{role.into}",) and batch not in words[name] for name in signature.outputs
+        )
+        and not any(
+            batch in words[name][1:] or signature.tensor_roles[name].broadcasts for name in signature.inputs
+        )
+    )
+    return index if is_so else None
+
+
+def as_tuples(call: Call, index: str) -> tuple[Array, Shape]:
+    """An input of coordinates with a last axis for each tuple, and the lengths that they count along."""
+    into, x = call.signature.indexes[index].into, call.input(index)
+    return x if into in call.signature.stars else x[..., None], call.form.lengths[into] or (1,)
+
+
+def flat_places(call: Call, index: str) -> Array:
+    """The place that each tuple names, with the axes that it counts along seen as one."""
+    tuples, axes = as_tuples(call, index)
+    places = np.zeros(tuples.shape[:-1], np.int64)
+    for axis, length in enumerate(axes):
+        places *= length
+        places += tuples[..., axis].astype(np.int64) % max(length, 1)
+    return places
+
+
+class Rows:
+    """Sees a tensor as rows: one for each position along the axes that it shares with another tensor."""
+
+    def __init__(self, labels: Labels, others: Labels) -> None:
+        shared = sorted(label for label in labels if label and label in others)
+        self._count, first = len(shared), [labels.index(label) for label in shared]
+        self._order = first + [axis for axis in range(len(labels)) if axis not in first]
+
+    def of(self, x: Array) -> Array:
+        turned = x.transpose(self._order)
+        return turned.reshape(*turned.shape[: self._count], math.prod(turned.shape[self._count :]))
+
+    def back(self, rows: Array, shape: Shape) -> Array:
+        return rows.reshape([shape[axis] for axis in self._order]).transpose(np.argsort(self._order))
+
+
+def repeats(rows: Array) -> Array:
+    """Which elements have stood earlier in their row."""
+    found = np.zeros(rows.shape, bool)
+    ordered = np.sort(rows) if rows.shape[-1] > 1 else rows
+    if (again := ordered[..., 1:] == ordered[..., :-1]).any():
+        np.put_along_axis(found, np.argsort(rows, kind="stable")[..., 1:], again, -1)
+    return found
+
+
+def elements_at(call: Call, output: str, positions: Array) -> tuple[Array, Array]:
+    """The input's elements at the positions of this output, and which positions are outside or come twice."""
+    along = call.signature.positions[output].along
+    source = call.signature.input_with(along)
+    labels, ours = call.form.labels[source], call.form.labels[output]
+    shared = [label for label in labels if label and label[0] != along]
+    x, seen = Rows(labels, shared).of(call.input(source)), Rows(ours, shared)
+    rows = seen.of(positions)
+    outside = (rows < 0) | (rows >= x.shape[-1])
+    held = np.take_along_axis(bits(x), np.where(outside, 0, rows).astype(np.intp), -1).view(x.dtype)
+    return seen.back(held, positions.shape), seen.back(outside | repeats(rows), positions.shape)
+
+
+def positions_of(call: Call, output: str) -> str | None:
+    """For an output of the elements at some positions: the output that has those positions."""
+    signature, words = call.signature, call.form.words
+    is_data = output not in signature.positions and signature.tensor_roles[output].dtype is None
+    return next((name for name in signature.positions if is_data and words[name] == words[output]), None)

@@ -1,0 +1,1 @@
+"""Which calls a kernel is given: their limits, shapes, values and layouts."""

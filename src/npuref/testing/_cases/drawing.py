@@ -1,0 +1,216 @@
+"""Drawing one call of any op, from the names of its axes and the roles of its parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any, TypeVar
+
+from ..._base import dtypes
+from ..._base.dtypes import DType, name_of
+from ..._ops.matching import Lengths
+from .case import Case
+from .fitting import counting_names
+from .inputs import kinds_of_values
+from .layouts import ALL_LAYOUTS
+from .limits import NO_LIMIT
+from .sizing import Masks, fewest_axes, sized, with_dtypes
+
+T = TypeVar("T")
+
+#: Most kernels are for these, so each is drawn as often as four others.
+USUAL_DTYPES = ("float16", "bfloat16", "float32")
+#: A drawn tensor has at most this many elements. Larger ones are listed.
+MOST_DRAWN = 1 << 21
+_RANKS = (1, 2, 3, 2, 4, 3, 5, 2, 6, 3, 7, 4, 8)
+_SHORT = (2, 3, 5, 16, 37)
+# The limits or the op may refuse what was drawn.
+_ATTEMPTS = 12
+
+
+class Dealer:
+    """Deals each choice as cards from a shuffled deck, so that all options come before any comes again."""
+
+    def __init__(self, seed: int) -> None:
+        self._random, self._decks = Random(f"seed {seed}"), dict[object, list[int]]()
+
+    def one_of(self, options: Sequence[T], *deck_name: object) -> T:
+        deck = self._decks.setdefault((len(options), *deck_name), [])
+        deck += [] if deck else self.shuffled(range(len(options)))
+        return options[deck.pop()]
+
+    def below(self, limit: int) -> int:
+        return self._random.randrange(limit)
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        left = list(items)
+        return [left.pop(self.below(len(left))) for _ in items]
+
+
+class Drawing:
+    def __init__(self, template: Case, dealer: Dealer) -> None:
+        self.template, self.dealer = template, dealer
+        self.signature, self.limits = template.op.signature, template.limits
+        self.usual_dtypes = [dtype for dtype in self.limits.dtypes if name_of(dtype) in USUAL_DTYPES]
+        self.index_dtypes = [self.limits.index_dtype] if self.limits.index_dtype is not None else [
+            dtypes.parse(name)
+            for name in ("int32", "int64")
+            if all(name in template.op.tensor_support[index][self.limits.target] for index in self.signature.indexes)
+        ]  # fmt: skip
+
+    def call(
+        self,
+        lengths: Lengths,
+        dtype: DType | None = None,
+        values: str = "mixed",
+        layout: str | None = "dense",
+        most: int = NO_LIMIT,
+    ) -> Case | None:
+        """What is None is drawn, and so are the attributes. `layout` is for all the tensors."""
+        for _ in range(_ATTEMPTS):
+            case = with_dtypes(
+                self.template, dtype or self.dtype(), self.dealer.one_of(self.index_dtypes, "index")
+            )
+            layouts = self.layouts() if layout is None else dict.fromkeys(self.signature.tensors, layout)
+            case = replace(
+                case, values=values, layouts=layouts, out_dtypes=self.out_dtypes() if layout is None else {}
+            )
+            masks = self._masks(lengths) if layout is None else {}
+            found = sized(
+                case,
+                lengths,
+                lambda name, allowed, dtype=case.dtype: self.attribute(name, allowed, dtype),
+                masks,
+                most,
+            )  # type: ignore[misc]
+            # An attribute that empties the outputs would waste the inputs.
+            if found and (
+                found.size < 100
+                or all(spec.size for spec in found.output_specs)
+                or not all(spec.size for spec in found.specs)
+            ):
+                return found
+        return None
+
+    def any_call(self, most: int = MOST_DRAWN) -> Case | None:
+        dtype = self.dtype()
+        return self.call(self.any_lengths(most), dtype, self.values(dtype), None, most)
+
+    def any_lengths(self, most: int) -> Lengths:
+        """A volume, even in its logarithm, is shared among the axes in parts that are often very unequal."""
+        signature, dealer, ranks = self.signature, self.dealer, self._ranks()
+        volume_bits = dealer.one_of(range(1, most.bit_length()), "volume")
+        weights = {name: [1 + dealer.below(10) ** 3 for _ in range(rank)] for name, rank in ranks.items()}
+        heaviest = max(
+            sum(sum(weights[name]) for name in signature.names_in(tensor) if name in weights)
+            for tensor in signature.words
+        )
+        lengths = {
+            name: tuple(self._near(volume_bits * weight // heaviest) for weight in each)
+            for name, each in weights.items()
+        }
+        return self._with_room_for_unique(lengths)
+
+    def _ranks(self) -> dict[str, int]:
+        signature, dealer = self.signature, self.dealer
+        ranks = {name: fewest_axes(signature, name) for name in signature.names}
+        main = signature.names_in(signature.data[0])
+        stars, spare = (
+            [name for name in main if name in signature.stars],
+            dealer.one_of(_RANKS, "rank") - sum(ranks[name] for name in main),
+        )
+        for name in dealer.shuffled(stars)[1:]:
+            share = dealer.one_of(range(max(spare, 0) + 1), "axes of", name)
+            ranks[name], spare = ranks[name] + share, spare - share
+            stars.remove(name)
+        ranks |= {name: ranks[name] + max(spare, 0) for name in stars}
+        others = [name for name in signature.names if name in signature.stars and name not in main]
+        return ranks | {
+            name: max(dealer.one_of((1, 1, 1, 1, 2, 2, 3, 0, 4, 7), "other rank"), ranks[name])
+            for name in others
+        }
+
+    def _near(self, bits: int) -> int:
+        """A length of about this many bits: at a power of two, beside it, round in another way, or any."""
+        power, other = 1 << bits, (1 << bits) + self.dealer.below(1 << bits)
+        if bits < 2:
+            return self.dealer.one_of((2, 1, 3, 2, 3, 4, 5), "short length")
+        near = (power, power + 1, power - 1, power * 3 // 4, other // 32 * 32 or other, other, other)
+        return self.dealer.one_of(near, "roundness")
+
+    def beside(self, lengths: Lengths, short: int | None = None, optional: bool = False) -> Lengths:
+        """These lengths, and short ones for the other names. Only with `optional` may a * get an axis."""
+        signature, found = self.signature, dict(lengths)
+        counting = [name for index in signature.indexes for name in counting_names(self.template, index)]
+        for name in (name for name in signature.names if name not in lengths):
+            having = [
+                signature.names_in(tensor) for tensor in signature.words if name in signature.names_in(tensor)
+            ]
+            largest = max(math.prod(math.prod(found.get(each, ())) for each in names) for names in having)
+            length = short or max(min(self.dealer.one_of(_SHORT, "short"), MOST_DRAWN // max(largest, 1)), 2)
+            is_needed = fewest_axes(signature, name) or name in counting
+            found[name] = (
+                (length,) if is_needed or (optional and self.dealer.one_of((False, True), "optional")) else ()
+            )
+        return self._with_room_for_unique(found)
+
+    def _with_room_for_unique(self, lengths: Lengths) -> Lengths:
+        grown = dict(lengths)
+        for index, role in self.signature.indexes.items():
+            count = math.prod(math.prod(lengths[name]) for name in counting_names(self.template, index))
+            if role.unique and 0 < (places := math.prod(lengths[role.into])) < count and lengths[role.into]:
+                first, *rest = lengths[role.into]
+                grown[role.into] = (first * -(-count // places), *rest)
+        return grown
+
+    def dtype(self) -> DType:
+        return self.dealer.one_of([*self.usual_dtypes * 3, *self.limits.dtypes], "dtype")
+
+    def values(self, dtype: DType) -> str:
+        """Half the time those on which a wrong address shows best."""
+        kinds = kinds_of_values(self.signature)
+        return self.dealer.one_of(kinds[:1] * len(kinds) + kinds[1:], "values", dtypes.is_float(dtype))
+
+    def layout(self, tensor: str) -> str:
+        return self.dealer.one_of(ALL_LAYOUTS[1:], "layout of", tensor)
+
+    def layouts(self) -> dict[str, str]:
+        """For no tensor, for one, or for all."""
+        tensors = self.signature.tensors
+        one = (self.dealer.one_of(tensors, "strided tensor"),)
+        return {
+            name: self.layout(name) for name in self.dealer.one_of(((), (), one, one, tensors), "strided")
+        }
+
+    def out_dtypes(self) -> dict[str, DType]:
+        op, limits = self.template.op, self.limits
+        return {
+            name: dtype
+            for name in self.signature.outs
+            if name in op.tensor_support and limits.takes_other_dtypes and limits.takes_outputs
+            if self.dealer.one_of((False, False, True), "has another dtype")
+            if name_of(dtype := self.dealer.one_of(limits.dtypes, "dtype of", name))
+            != self.signature.tensor_roles[name].dtype
+        }
+
+    def attribute(self, name: str, allowed: Sequence[Any], dtype: DType) -> Any:
+        """Each of a few values meets each dtype. Of many, those at the ends come most often."""
+        if len(allowed) <= len(dtypes.ALL):
+            return self.dealer.one_of(allowed, name, dtype)
+        early, anywhere = (self.dealer.below(min(len(allowed), most)) for most in (100, NO_LIMIT))
+        return allowed[self.dealer.one_of((0, 1, early, early, anywhere, anywhere, -2, -1), name)]
+
+    def _masks(self, lengths: Lengths) -> Masks:
+        """Half the time inputs are broadcast. One of them has each axis in full."""
+        signature, dealer, masks = self.signature, self.dealer, {}
+        for star in (name for name in signature.names if name in signature.stars):
+            having = [name for name in signature.inputs if star in signature.names_in(name)]
+            may = [name for name in having if signature.tensor_roles[name].broadcasts]
+            if may and dealer.one_of((False, True), "is broadcast"):
+                owners = [having[dealer.below(len(having))] for _ in lengths[star]]
+                for name in may:
+                    mask = [owner == name or dealer.below(3) == 0 for owner in owners]
+                    masks[name] = mask[dealer.below([*mask, True].index(True) + 1) :]
+        return masks

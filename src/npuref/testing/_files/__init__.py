@@ -1,0 +1,1 @@
+"""Case files of the vendor's tools, generated folders, and the files of reports."""

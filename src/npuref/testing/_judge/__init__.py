@@ -1,0 +1,1 @@
+"""The verdict on a result, and the report on what is wrong with it."""

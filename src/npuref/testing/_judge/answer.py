@@ -1,0 +1,71 @@
+"""A kernel's outputs for a call, and which of their elements are wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.dtypes import Array, bits, differs, is_float, magnitude
+from ..._fast import blocks
+from ..._ops.op import Op
+from ..._ops.parts import Call, Parts, elements_at, positions_of
+from ..._ops.roles import Out
+
+
+class Answer(NamedTuple):
+    op: Op
+    #: Of the call, whose outputs are the kernel's.
+    parts: Parts
+    #: Whether positions must be the golden's own, and not just hold the right values.
+    exact: bool
+
+    def blocks(self) -> list[blocks.Block]:
+        call = self.parts.call
+        if self.op.proof:
+            return blocks.split(self.parts.shape, self.op.proof.block_size(call))
+        return self.parts.blocks(blocks.capacity(max(8, *(2 * x.itemsize for x in call.outputs))))
+
+    def with_goldens(self, block: blocks.Block) -> Call:
+        part = self.parts[block]
+        return part if part.goldens else part._replace(goldens=self.op.computed(part, part.outputs))
+
+    def wrong(self, block: blocks.Block) -> Sequence[Array]:
+        """For one block of each output."""
+        if self.op.proof:
+            return self.op.proof.wrong(self.parts[block], self.exact)
+        return wrong_elements(self.with_goldens(block), self.exact)
+
+
+def wrong_elements(call: Call, exact: bool) -> list[Array]:
+    """For each output, where it differs from its golden by more than its role allows."""
+    signature, masks = call.signature, []
+
+    def is_exact(positions: str) -> bool:
+        return exact or bool(call.attrs.get(signature.positions[positions].exact_if))
+
+    for name, golden, out in zip(signature.outputs, call.goldens, map(blocks.dense, call.outputs)):
+        role = signature.tensor_roles[name]
+        if name in signature.positions:
+            (held, unusable), right = elements_at(call, name, out), elements_at(call, name, golden)[0]
+            masks.append(
+                unusable
+                | (out != golden if is_exact(name) else differs(right, held, any_nan=True, any_zero=True))
+            )
+        elif positions := positions_of(call, name):
+            masks.append(differs(golden, out, any_nan=True, any_zero=not is_exact(positions)))
+        else:
+            wrong = differs(golden, out, any_nan=role.any_nan)
+            if isinstance(role, Out) and role.either_zero and is_float(out.dtype) and wrong.any():
+                wrong &= ~_is_an_inputs_zero(call, golden, out)
+            masks.append(wrong)
+    return masks
+
+
+def _is_an_inputs_zero(call: Call, golden: Array, out: Array) -> Array:
+    found = np.zeros(out.shape, bool)
+    for name in call.signature.data:
+        if call.input(name).dtype == out.dtype:
+            found |= bits(call.input(name)) == bits(out)
+    return np.asarray(found & (magnitude(golden) | magnitude(out) == 0))

@@ -1,0 +1,80 @@
+"""Some parts of a wrong answer, on which the likely faults are tried."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.dtypes import Array, bits
+from ..._fast import blocks
+from ..._ops.parts import Call
+from .answer import Answer, wrong_elements
+from .mismatches import flat_places
+
+#: A sample has about this many elements of each tensor, unless one row has more.
+MOST_ELEMENTS = 1 << 19
+_PARTS = 32
+
+
+class Sample(NamedTuple):
+    """It is about the outputs in `slots`, which have one shape. The flat arrays are theirs."""
+
+    answer: Answer
+    parts: Sequence[Call]
+    slots: Sequence[int]
+    places: Array
+    expected: Sequence[Array]
+    actual: Sequence[Array]
+    wrong: Array
+
+    def in_any_output(self, masks_of: Callable[[int, Call], Sequence[Array]]) -> Array:
+        """`masks_of(number, part)` gives a mask for each output of that part."""
+        each_part = (masks_of(number, part) for number, part in enumerate(self.parts))
+        return _joined(np.logical_or.reduce([masks[slot] for slot in self.slots]) for masks in each_part)
+
+    def as_if_right(self) -> Sample:
+        parts = [part._replace(outputs=part.goldens) for part in self.parts]
+        return self._replace(parts=parts, actual=self.expected, wrong=np.zeros_like(self.wrong))
+
+
+def sample_of(answer: Answer, slot: int, wrong_places: Array) -> Sample:
+    """Parts with wrong elements of one output, and a few others from all over it."""
+    every, call = answer.parts, answer.parts.call
+    name, shape = call.signature.outputs[slot], call.outputs[slot].shape
+    slots = [each for each, out in enumerate(call.outputs) if out.shape == shape]
+    chosen = every.blocks(MOST_ELEMENTS)
+    if len(chosen) > 1:
+        positions = every.positions_in(MOST_ELEMENTS // _PARTS)
+        count = min(_PARTS, every.positions_in(MOST_ELEMENTS))
+        places = [
+            *_spread(wrong_places, count - count // 4),
+            *_spread(np.arange(_PARTS) * math.prod(shape) // _PARTS, count // 4),
+        ]
+        found = (every.block_at(name, np.unravel_index(place, shape), positions) for place in sorted(places))
+        chosen = list({tuple(cut.start for cut in block): block for block in found}.values())
+    parts = [answer.with_goldens(block) for block in chosen]
+    sample = Sample(
+        answer,
+        parts,
+        slots,
+        _joined(
+            flat_places(every.within(name, block), shape, np.arange(part.outputs[slot].size))
+            for block, part in zip(chosen, parts)
+        ),
+        [_joined(part.goldens[each] for part in parts) for each in slots],
+        [_joined(part.outputs[each] for part in parts) for each in slots],
+        np.empty(0),
+    )
+    return sample._replace(wrong=sample.in_any_output(lambda _, part: wrong_elements(part, answer.exact)))
+
+
+def _spread(places: Array, count: int) -> list[int]:
+    return list(places[np.arange(count) * len(places) // max(count, 1)].tolist())
+
+
+def _joined(tensors: Iterable[Array]) -> Array:
+    first, *others = (blocks.dense(np.asarray(x)).reshape(-1) for x in tensors)
+    return np.concatenate([bits(x) for x in (first, *others)]).view(first.dtype)

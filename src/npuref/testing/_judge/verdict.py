@@ -1,0 +1,146 @@
+"""The verdict on a kernel's outputs: dtype and shape, and then bits, a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._base import targets, validation
+from ..._base.dtypes import Array, DType, name_of
+from ..._base.errors import OpError, Rule
+from ..._base.float_mode import in_default_float_mode
+from ..._base.tensors import as_array, share_memory
+from ..._fast import blocks
+from ..._ops import find_op
+from ..._ops.attributes import Attrs
+from ..._ops.op import Op
+from ..._ops.parts import Parts
+from .._report import Outcome, Report, failure
+from .answer import Answer
+from .explanation import explain
+from .mismatches import Mismatches
+
+
+def check(
+    op: str | Op,
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    *,
+    exact: bool = False,
+    target: str | None = None,
+    index_dtype: Any = None,
+    title: str | None = None,
+    **attrs: Any,
+) -> Report:
+    """Judge a kernel's `outputs` for `inputs` and the op's attributes, with no tolerance.
+
+    `exact` demands the stable answer where values tie. `index_dtype` is that of the kernel's positions,
+    if it is not int64. `title` heads the report. A call that is itself invalid raises OpError.
+    """
+    op = find_op(op)
+    tensors, results = _listed(op, "inputs", inputs), _listed(op, "outputs", outputs)
+    if len(tensors) != len(op.signature.inputs):
+        detail = f"got {len(tensors)} inputs, but takes {', '.join(op.signature.inputs)}"
+        raise OpError(op.name, Rule.ARGUMENT, detail)
+    arrays, target = op.as_inputs(tensors), targets.resolve(op.name, target)
+    for name, result in zip(op.signature.outputs, results):
+        if result is not None and any(share_memory(as_array(op.name, name, result), x) for x in arrays):
+            raise OpError(
+                op.name,
+                Rule.OVERLAP,
+                f"the output {name} shares memory with an input, so it would be judged against itself; "
+                "keep a copy of the input from before the kernel ran, and pass that",
+            )
+    if target:
+        op.plan(arrays, attrs, target)
+    positions = op.parse_index_dtype(index_dtype, target)
+    return judge(op, title or op.name, arrays, results, attrs, exact=exact, index_dtype=positions)
+
+
+def assert_matches(op: str | Op, inputs: Sequence[Any], outputs: Sequence[Any], **options: Any) -> None:
+    """Like `check`, but raises AssertionError with the report."""
+    __tracebackhide__ = True
+    check(op, inputs, outputs, **options).require()
+
+
+def _listed(op: Op, name: str, tensors: Any) -> Sequence[Any]:
+    if not isinstance(tensors, (list, tuple)):
+        detail = f"{name} is a {type(tensors).__name__}, but must be a list of tensors, as in [x]"
+        raise OpError(op.name, Rule.ARGUMENT, detail)
+    return tensors
+
+
+@in_default_float_mode
+def judge(
+    op: Op,
+    title: str,
+    inputs: Sequence[Array],
+    results: Sequence[Any],
+    attrs: Attrs,
+    *,
+    exact: bool,
+    index_dtype: DType | None = None,
+    goldens: Sequence[Array] = (),
+    poisoned: bool = False,
+) -> Report:
+    """`goldens` stand in for the reference's results. `poisoned` says that the outputs began as `poison`."""
+    call, names = op.bind(inputs, attrs), op.signature.outputs
+    validation.require_flag(op.name, "exact", exact)
+    if not goldens:
+        op.check_data(op.name, call)
+    if len(results) != len(names):
+        detail = f"got {len(results)} outputs, but expected {', '.join(names)}"
+        return failure(Outcome.WRONG_FORM, title, "wrong number of outputs", detail)
+    try:
+        outputs = [as_array(op.name, name, result) for name, result in zip(names, results)]
+        op.check_outputs(outputs, op.output_specs(call.form, index_dtype), None)
+    except OpError as error:
+        if not goldens:  # if the definition does not give this form either, it is the one to blame
+            right = Answer(
+                op, Parts(call._replace(outputs=[spec.zeros() for spec in call.form.outputs])), exact
+            )
+            for block in right.parts.blocks(blocks.capacity(16))[:1]:
+                right.with_goldens(block)
+        kinds = {Rule.OUT_DTYPE: "wrong dtype", Rule.OUT_SHAPE: "wrong shape"}
+        report = failure(
+            Outcome.WRONG_FORM, title, kinds.get(Rule(error.rule), "an output is not a tensor"), error.detail
+        )
+        return report.with_lines(*_index_dtype_hint(op, outputs)) if error.rule == Rule.OUT_DTYPE else report
+    goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
+    total = sum(out.size for out in outputs)
+    answer = Answer(op, Parts(call._replace(outputs=outputs, goldens=goldens)), exact)
+    if total and (wrong := _mismatches(answer)):
+        return explain(title, answer, wrong, poisoned)
+    return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)
+
+
+def _index_dtype_hint(op: Op, outputs: Sequence[Array]) -> Iterator[str]:
+    for name, out in zip(op.signature.outputs, outputs):
+        if name in op.signature.positions and out.dtype.kind in "iu" and out.dtype != np.int64:
+            dtype = name_of(out.dtype)
+            yield f"if that is meant, state it: index_dtype={dtype!r}, or --index-dtype {dtype}"
+
+
+def _mismatches(answer: Answer) -> dict[int, Mismatches]:
+    """For each output that has any. Each thread takes one stretch of the blocks."""
+    call, parts = answer.parts.call, answer.blocks()
+
+    def in_stretch(stretch: Sequence[blocks.Block]) -> dict[int, Mismatches]:
+        found: dict[int, Mismatches] = {}
+        for block in stretch:
+            for slot, wrong in enumerate(answer.wrong(block)):
+                if wrong.any():
+                    found[slot] = found.get(slot) or Mismatches(call.outputs[slot].shape)
+                    found[slot].add(answer.parts.within(call.signature.outputs[slot], block), np.ravel(wrong))
+        return found
+
+    step = -(-len(parts) // blocks.thread_count()) if len(parts) > 1 else 1
+    merged: dict[int, Mismatches] = {}
+    for found in blocks.each(
+        in_stretch, [parts[first : first + step] for first in range(0, len(parts), step)]
+    ):
+        for slot, mismatches in found.items():
+            merged[slot].merge(mismatches) if slot in merged else merged.update({slot: mismatches})
+    return dict(sorted(merged.items()))

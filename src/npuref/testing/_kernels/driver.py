@@ -1,0 +1,105 @@
+"""The one interface behind which each way of reaching a kernel stands."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Union
+
+from ..._base.errors import OpError, Rule
+from ..._base.validation import is_integer
+from ..._ops.attributes import Attrs
+from ..._ops.op import Op
+from .._cases.case import Case
+from .._cases.invalid import InvalidCase
+from .._options import flag, option, refuse_the_rest, taken_from
+from .._report import Report
+
+AnyCase = Union[Case, InvalidCase]
+
+DEFAULT_TIMEOUT = 300.0
+
+
+def _seconds(op: str, name: str, given: Any) -> float:
+    if not ((is_integer(given) or isinstance(given, float)) and 0 < given < 1e9):
+        raise OpError(op, Rule.ARGUMENT, f"{name}={given!r} must be finite and above 0")
+    return float(given)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How one case is run and judged."""
+
+    timeout: float = option(DEFAULT_TIMEOUT, _seconds, "for each case (default: 300)", float, "SECONDS")
+    exact: bool = option(False, flag, "demand the golden's own position among ties", None)
+    #: None leaves it to the kernel's signature.
+    pass_out: bool | None = option(None, flag)
+    #: The op's own options.
+    of_the_op: Attrs = field(default_factory=dict)
+    #: Set when the run is over, so that a driver in another thread stops waiting.
+    stop: threading.Event = field(default_factory=threading.Event, compare=False)
+
+    @classmethod
+    def of(cls, op: Op, given: dict[str, Any]) -> Settings:
+        """From the last options that are left in `given`."""
+        of_the_op = {name: given.pop(name) for name in op.signature.options if name in given}
+        settings = replace(taken_from(given, cls, op.name), of_the_op=of_the_op)
+        refuse_the_rest(given, op.name)
+        return settings
+
+    @property
+    def judging(self) -> dict[str, Any]:
+        """What changes the verdict."""
+        return {**self.of_the_op, **({"exact": True} if self.exact else {})}
+
+
+class Abilities(NamedTuple):
+    """What a kernel turned out to be, once it was reached."""
+
+    description: str
+    #: Whether it fills outputs of ours, and whether those may have another dtype than the result.
+    takes_outputs: bool = True
+    takes_other_dtypes: bool = True
+    #: Whether it gets memory, in which strides and stray writes show, and not files.
+    takes_memory: bool = True
+    #: Whether that is the host's own memory, so that an unreadable page can stop it.
+    reads_host_memory: bool = False
+    #: Whether the user gave the function itself, and not its name.
+    is_an_object: bool = False
+    has_phase_one: bool = False
+    chip: str | None = None
+    #: Dtypes that it gets only if the user names them.
+    unusual_dtypes: tuple[str, ...] = ()
+    #: Whether one launch runs many cases.
+    runs_lists: bool = False
+    #: What the summary must say about how it was reached.
+    notes: tuple[str, ...] = ()
+
+
+OF_A_PROGRAM = Abilities("a program", takes_other_dtypes=False, takes_memory=False)
+
+
+class Driver(ABC):
+    abilities: Abilities
+    #: Called before each start of a program, and each call of any other kernel. It may raise to stop that.
+    before_launch: Callable[[], None] = staticmethod(lambda: None)
+
+    @abstractmethod
+    def run(self, cases: Sequence[AnyCase]) -> Generator[Report, None, None]:
+        """A report for each case, in order."""
+
+    def forget(self) -> None:  # noqa: B027
+        """Make the kernel lose what it has kept from earlier calls, if that is possible."""
+
+    def close(self) -> None:
+        self.forget()
+
+
+class Kernel(ABC):
+    """A kernel that is not yet running. Its repr is Python source that gives it again."""
+
+    @abstractmethod
+    def start(self, op: Op, settings: Settings, job: int = 0) -> Driver:
+        """Each job has a driver of its own. Raises SetupError if the kernel cannot be reached."""

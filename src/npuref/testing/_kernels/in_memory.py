@@ -1,0 +1,177 @@
+"""Running a case on guarded memory, and judging what the kernel gave and what it touched."""
+
+from __future__ import annotations
+
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from mmap import PAGESIZE
+from typing import Any, NamedTuple
+
+from ..._base.dtypes import Array
+from ..._base.tensors import Spec, round_up
+from ..._ops.attributes import Attrs
+from ..._ops.signature import Signature
+from .._cases.case import Case
+from .._cases.invalid import InvalidCase
+from .._cases.limits import DEVICE_BLOCK_BYTES
+from .._cases.memory import READABLE_BYTES, Placed, differences, fresh_memory, place
+from .._judge.diagnosis import poison
+from .._judge.verdict import judge
+from .._report import Outcome, Report, counted, failure
+from .driver import Abilities, AnyCase, Driver, Settings
+
+#: A case's inputs, and its goldens if the kernel is given `out`.
+Prepared = tuple[list[Array], list[Array]]
+
+
+class KernelFailed(Exception):
+    """The kernel gave no result. After a fatal failure, its process gets no other call."""
+
+    def __init__(self, outcome: Outcome, cause: str, detail: str = "", is_fatal: bool = False) -> None:
+        super().__init__(outcome, cause, detail, is_fatal)
+        self.outcome, self.cause, self.detail, self.is_fatal = outcome, cause, detail or cause, is_fatal
+
+    @classmethod
+    def raised(cls, error: BaseException, outcome: Outcome = Outcome.RAISED) -> KernelFailed:
+        frame, message = traceback.extract_tb(error.__traceback__)[-1], str(error).strip()
+        words = f"the kernel raised {type(error).__name__}"
+        cause = f"{words}: {message.splitlines()[0][:160]}" if message else words
+        return cls(outcome, cause, f"{words}: {message[:2000]}\n  at {frame.filename}:{frame.lineno}")
+
+
+class Request(NamedTuple):
+    """All that a kernel's side needs to know about an op. Unlike an op, it can be sent to a worker."""
+
+    api: str
+    signature: Signature
+    pass_out: bool | None
+
+
+class Caller(ABC):
+    """The side that touches the kernel, in whichever process that is."""
+
+    abilities: Abilities
+
+    @abstractmethod
+    def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
+        """Give the kernel the inputs and any outputs. Returns the results that are not those outputs."""
+
+    def phase_one(self, specs: Sequence[Spec | None], attrs: Attrs) -> int:
+        """The status for an invalid call."""
+        raise NotImplementedError
+
+    def close(self) -> None:  # noqa: B027
+        """Free what was set up."""
+
+
+class MemoryDriver(Driver):
+    """Runs the kernel in this process. A worker changes only how the caller is reached."""
+
+    def __init__(self, caller: Caller, settings: Settings) -> None:
+        self.caller, self.settings, self.abilities = caller, settings, caller.abilities
+
+    def memory(self, nbytes: int) -> Array:
+        return fresh_memory(nbytes)
+
+    def run(self, cases: Sequence[AnyCase]) -> Generator[Report, None, None]:
+        yield from map(self.run_case, cases)
+
+    def run_case(self, case: AnyCase) -> Report:
+        return self.attempt(case, fenced=False)
+
+    def attempt(self, case: AnyCase, fenced: bool) -> Report:
+        """With `fenced`, each input ends shortly before an unreadable page."""
+        self.before_launch()
+        try:
+            return self._call_and_judge(case, fenced)
+        except KernelFailed as error:
+            return failure(error.outcome, case.id, error.cause, error.detail)
+
+    def prepared(self, case: Case) -> Prepared:
+        op, data = case.op, case.data()
+        if not (op.signature.outs and self.abilities.takes_outputs):
+            return data, []
+        return data, op.goldens(op.bind(data, {**self.settings.of_the_op, **case.attrs}), case.output_specs)
+
+    def _call_and_judge(self, case: AnyCase, fenced: bool) -> Report:
+        if isinstance(case, InvalidCase):
+            return case.judge(self.caller.phase_one(case.specs, case.attrs))
+        signature, (data, goldens) = case.op.signature, self.prepared(case)
+        tensors = _arrange(case, bool(goldens), fenced)
+        memory = self.memory(max(tensor.end_byte for tensor in tensors.values()) + PAGESIZE)
+        poisoned = [
+            poison(golden) for name, golden in zip(signature.outputs, goldens) if name in signature.outs
+        ]
+        for tensor, x in zip(tensors.values(), [*data, *poisoned]):
+            tensor.fill(memory, x)
+
+        returned = list(self.caller.call(memory, list(tensors.values()), case.attrs))
+        written = {name: tensors[name].view(memory) for name in signature.outputs if name in tensors}
+        attrs, exact = {**self.settings.of_the_op, **case.attrs}, self.settings.exact
+        verdict = partial(
+            judge,
+            case.op,
+            case.id,
+            data,
+            attrs=attrs,
+            exact=exact,
+            index_dtype=case.limits.index_dtype,
+            goldens=goldens,
+        )
+        if len(written) == len(signature.outputs):
+            report = verdict(list(written.values()), poisoned=bool(goldens))
+            if report.ok and returned and not (other := verdict(returned)).ok:
+                cause = "wrote the right result, but returned a wrong one"
+                report = failure(Outcome.WRONG_FORM, case.id, cause, f"the kernel {cause}\n{other}")
+        elif written and len(returned) in (len(signature.outs), len(signature.outputs)):
+            # What it changes in place counts as it lies, whether or not that is returned too.
+            results = dict(
+                zip(signature.outs if len(returned) == len(signature.outs) else signature.outputs, returned)
+            )
+            report = verdict([(results | written)[name] for name in signature.outputs])
+        else:
+            report = verdict(returned)
+        if trespass := _trespass(case, data, tensors, memory):
+            cause, detail = trespass
+            lines = f"{case.id}: {detail}" + ("" if report.ok else f"\n{report.lines}")
+            return replace(
+                report, outcome=Outcome.TRESPASSED, causes=(cause,), suspects=frozenset(), lines=lines
+            )
+        return report
+
+
+def _arrange(case: Case, takes_outputs: bool, fenced: bool) -> dict[str, Placed]:
+    """The inputs and then the outputs. In memory the outputs lie above the inputs, or else below them."""
+    signature = case.op.signature
+    specs = {name: case.tensors[name] for name in (signature.tensors if takes_outputs else signature.inputs)}
+    placed, end = {}, 0
+    for name in reversed(specs) if case.one_in(2, "outputs below") else specs:
+        is_input, nbytes = name in signature.inputs, specs[name].nbytes
+        readable = max(READABLE_BYTES, round_up(nbytes, case.limits.padding) - nbytes)
+        placed[name] = place(specs[name], case.layout(name), end, is_input, readable * (fenced and is_input))
+        end = placed[name].end_byte + PAGESIZE * placed[name].is_fenced
+    return {name: placed[name] for name in specs}
+
+
+def _trespass(
+    case: Case, data: Sequence[Array], tensors: Mapping[str, Placed], memory: Array
+) -> tuple[str, str] | None:
+    """The cause and the details, if the kernel changed what it must leave alone."""
+    signature = case.op.signature
+    for name, x in zip(signature.inputs, data):
+        if name not in signature.outputs and (changed := differences(x, tensors[name].view(memory))):
+            return "changed its input", f"the kernel changed its input {name}, first at element {changed[0]}"
+    for name, tensor in tensors.items():
+        is_output, size = name in signature.outputs, tensor.spec.size
+        if strays := tensor.stray_writes(memory, case.limits.padding if is_output else 1):
+            detail = (
+                f"the kernel wrote outside the view {name}, which has {counted(size, 'element')}: "
+                f"at storage offsets {strays[0]} to {strays[1]} from its first"
+            )
+            if is_output and not tensor.has_gaps and not tensor.stray_writes(memory, DEVICE_BLOCK_BYTES):
+                detail += "\n  if it may fill its last block, state that: padding=32, or --padding 32"
+            return "wrote outside its view", detail
+    return None

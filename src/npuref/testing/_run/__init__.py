@@ -1,0 +1,1 @@
+"""Choosing the cases of a run, running them, and looking into what fails."""

@@ -1,0 +1,246 @@
+"""Finding a smaller call that still fails, and saying what mattered. It keeps the data of the first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..._base.dtypes import Shape
+from ..._ops.matching import Label
+from .._cases.case import Case
+from .._cases.cropping import names_with_a_start, shrunk_from
+from .._cases.fitting import fitted, highest_rank
+from .._cases.layouts import is_stated
+from .._cases.sizing import fewest_axes, masks_of, resized
+from .._report import Report, counted
+from .groups import has_cause
+
+# How many other sets of data a length must stand up to, before it is called the start of a fault.
+_OTHER_DATA = 3
+
+
+class OutOfBudget(Exception):
+    """No more launches may be spent on this failure."""
+
+
+class Shrinker:
+    def __init__(self, case: Case, report: Report, run: Callable[[Case], Report], cause: str) -> None:
+        self._first, self._first_report, self._run, self._cause = case, report, run, cause
+        #: The smallest call so far that fails, and its report.
+        self._case, self._report = case if case.origin else shrunk_from(case), report
+        self._tried = {self._case.id: report}
+        #: Each length below which the call was shown to pass, and the words for that.
+        self._thresholds: list[tuple[int, str]] = []
+        self._findings: list[str] = []
+        self._needs_rank = self._needs_layout = False
+
+    def shrink(self) -> tuple[Case, Report]:
+        start = self._case.id
+        try:
+            self._plain_tensors()
+            is_fixed = any(map(is_stated, self._case.layouts.values()))  # such strides fit one shape only
+            if self._case.size > 1 and all(spec.size for spec in self._case.specs) and not is_fixed:
+                self._smallest_lengths()
+        except OutOfBudget:
+            self._findings.append("shrinking stopped at its limit of launches or time")
+        findings = [words for _, words in self._thresholds] + self._findings
+        case, report = (
+            (self._first, self._first_report) if self._case.id == start else (self._case, self._report)
+        )
+        report = report.with_lines(*["; ".join(findings)] * bool(findings))
+        if case is not self._first:  # a small case fits faults that the first has ruled out
+            report = replace(report, guesses=()).with_lines(*self._about_the_first())
+        if self._needs_layout:
+            word = "strided-output" if self._case.layouts.keys() - case.op.signature.inputs else "strided"
+            report = replace(report, limits=(*report.limits, ("without", [word])))
+        return case, report
+
+    def rules_out(self, other: object) -> bool:
+        """Whether a case lacks something that this failure was found to need."""
+        return isinstance(other, Case) and (
+            (self._needs_layout and not other.layouts)
+            or (self._needs_rank and highest_rank(other) < highest_rank(self._case))
+            # A length that was found on one axis may really be a count of all elements.
+            or any(other.size < length for length, _ in self._thresholds)
+        )
+
+    def _about_the_first(self) -> Iterator[str]:
+        pattern = self._first_report.pattern
+        yield f"it was shrunk from {self._first.id}" + f" (wrong there: {pattern})" * bool(pattern)
+        yield from (line for line in self._first_report.insights if line not in self._report.insights)
+
+    def _report_on(self, case: Case | None) -> Report | None:
+        """None if the limits allow no such call, or if it is far from smaller."""
+        if case is None or case.size > 2 * self._case.size:
+            return None
+        if case.id not in self._tried:
+            self._tried[case.id] = self._run(case)
+        return self._tried[case.id]
+
+    def _take_if_it_fails(self, wanted: Case | None) -> bool:
+        case = wanted and fitted(wanted)
+        report = self._report_on(case)
+        if case and report is not None and has_cause(report, self._cause):
+            self._case, self._report = case, report
+            return True
+        return False
+
+    def _plain_tensors(self) -> None:
+        """Without other dtypes for the outputs, without broadcasting, and without strides."""
+        if self._case.out_dtypes and not self._take_if_it_fails(replace(self._case, out_dtypes={})):
+            self._findings += [
+                f"it needs an {name} of {dtype}" for name, dtype in self._case.out_dtypes.items()
+            ]
+        if masks_of(self._case) and not self._take_if_it_fails(
+            resized(self._case, self._case.form.lengths, {})
+        ):
+            self._findings.append("it needs broadcasting")
+        if self._case.layouts:
+            for name in list(self._case.layouts):
+                others = {other: layout for other, layout in self._case.layouts.items() if other != name}
+                self._take_if_it_fails(replace(self._case, layouts=others))
+            needed = " and ".join(f"{name} {layout}" for name, layout in self._case.layouts.items())
+            self._needs_layout = bool(needed)
+            self._findings.append(
+                f"the layout matters: it needs {needed}" if needed else "the layout does not matter"
+            )
+
+    def _smallest_lengths(self) -> None:
+        self._fewer_axes()
+        self._start_at_the_wrong_element()
+        for axis in self._axes():
+            self._take_if_it_fails(self._with_length(axis, 1))
+        self._fewer_axes()
+        long_axes = math.inf
+        # Axes that have shrunk may merge, and then the new one may shrink.
+        while long_axes > (long_axes := len(self._axes())):
+            self._thresholds = []
+            for axis in self._axes():
+                self._smallest_length(axis)
+            long_axes = len(self._axes())
+            passes_with_fewer = self._fewer_axes()
+        # Strides and broadcasting need two axes to show, so that says nothing more.
+        spare = sum(len(axes) - (math.prod(axes) > 1) for axes in self._case.form.lengths.values())
+        self._needs_rank = passes_with_fewer and spare > bool(self._needs_layout or masks_of(self._case))
+        if self._needs_rank:
+            self._findings.append(f"it needs rank {highest_rank(self._case)}")
+
+    def _fewer_axes(self) -> bool:
+        """Merge the first axes of each name. Says whether a call with fewer was tried in vain."""
+        signature, is_in_vain = self._case.op.signature, False
+        for name in (name for name in signature.names if name in signature.stars):
+            axes = self._case.form.lengths[name]
+            for rank in range(fewest_axes(signature, name) or math.prod(axes) > 1, len(axes)):
+                merged = (math.prod(axes[: len(axes) - rank + 1]), *axes[len(axes) - rank + 1 :])[:rank]
+                case = self._with_axes(name, merged)
+                if case and case.shape and case.form.lengths[name] == merged:
+                    if self._take_if_it_fails(case):
+                        break
+                    is_in_vain = True
+        return is_in_vain
+
+    def _start_at_the_wrong_element(self) -> None:
+        """If it is the values that matter, no length should get the blame for where they happened to lie."""
+        case, at = self._case, self._wrong_place(self._case, self._report)
+        names, lengths = names_with_a_start(case.origin or case), case.form.lengths
+        if case.start or not any(at.get(axis) for axis in case.form.free):
+            return
+        start = [
+            int(np.ravel_multi_index([at[name, axis] for axis in range(len(lengths[name]))], lengths[name]))
+            for name in names
+        ]
+        moved = replace(case, start=tuple(np.trim_zeros(start, "b")))
+        if not self._take_if_it_fails(
+            resized(moved, {**lengths, **{name: (1,) * len(lengths[name]) for name in names}})
+        ):
+            report = self._report_on(moved)
+            if (
+                report is not None
+                and report.first_wrong
+                and not any(map(self._wrong_place(moved, report).get, case.form.free))
+            ):
+                self._take_if_it_fails(moved)
+
+    def _wrong_place(self, case: Case, report: Report) -> dict[Label | None, int]:
+        output, index = report.first_wrong or (case.op.signature.outputs[0], ())
+        return dict(zip(case.form.labels[output], index))
+
+    def _lengths(self, case: Case) -> dict[str, Shape]:
+        """Of the names, and of each attribute that gives an output's length."""
+        words = [word for name in case.op.signature.outs for word in case.form.words[name]]
+        return {
+            **case.form.lengths,
+            **{name: (value,) for name, value in case.attrs.items() if name in words},
+        }
+
+    def _axes(self) -> list[Label]:
+        """Those that could be shorter."""
+        return [
+            (name, axis)
+            for name, axes in self._lengths(self._case).items()
+            for axis, length in enumerate(axes)
+            if length > 1
+        ]
+
+    def _with_axes(self, name: str, axes: Shape) -> Case | None:
+        case = self._case
+        if name in case.attributes:
+            return fitted(replace(case, attributes={**case.attributes, name: axes[0]}))
+        return resized(case, {**case.form.lengths, name: axes})
+
+    def _with_length(self, label: Label, length: int) -> Case | None:
+        (name, axis), axes = label, self._lengths(self._case)[label[0]]
+        return self._with_axes(name, (*axes[:axis], length, *axes[axis + 1 :]))
+
+    def _smallest_length(self, label: Label) -> None:
+        """By halving. If only some lengths fail, this finds one whose neighbour below passes."""
+        name, axis = label
+        passes, fails = 0, self._lengths(self._case)[name][axis]
+        place = self._wrong_place(self._case, self._report).get(label, 0)
+        guesses = [1, place + 1, place]  # the first wrong element often lies just past the threshold
+        while fails - passes > 1:
+            length = guesses.pop(0) if guesses else (passes + fails) // 2
+            if passes < length < fails:
+                passes, fails = (
+                    (passes, length)
+                    if self._take_if_it_fails(self._with_length(label, length))
+                    else (length, fails)
+                )
+        below = self._with_length(label, passes) if passes else None
+        if below and self._is_the_start(below):
+            passes, fails = (self._lengths(case)[name][axis] for case in (below, self._case))
+            self._thresholds.append((fails, f"passes at {self._in_words(label, passes)}, fails at {fails:,}"))
+
+    def _in_words(self, label: Label, length: int) -> str:
+        (name, axis), case = label, self._case
+        if name in case.attributes:
+            return f"{name}={length:,}"
+        noun, where = case.op.size_words.get(
+            name, ("element", f" along {name}" * (len(case.form.lengths) > 1))
+        )
+        if len(case.form.lengths[name]) > 1:
+            noun, where = "element", f" on axis {axis} of *{name}"
+        return counted(length, noun) + where
+
+    def _is_the_start(self, below: Case) -> bool:
+        """A smaller call may pass only because it has lost the values that go wrong."""
+
+        def passes_with_other_data(case: Case, turn: int) -> bool:
+            assert case.origin
+            first, *rest = case.start or (0,)
+            return self._run(
+                replace(
+                    case,
+                    origin=replace(case.origin, seed=case.origin.seed + turn),
+                    start=(first + turn, *rest),
+                )
+            ).ok
+
+        turns = range(1, _OTHER_DATA + 1)
+        if not (self._report_on(below) and all(passes_with_other_data(below, turn) for turn in turns)):
+            return False
+        # With few elements wrong, one set of data may be right by chance.
+        return sum(not passes_with_other_data(self._case, turn) for turn in turns) > _OTHER_DATA // 2
