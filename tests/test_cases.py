@@ -17,7 +17,6 @@ from npuref._base import dtypes
 from npuref._ops import BUILT_IN as OPS
 from npuref.testing import strategies
 from npuref.testing._cases import values
-from npuref.testing._cases.layouts import ALL_LAYOUTS
 from npuref.testing._files.rows import name_problem
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]

@@ -105,7 +105,14 @@ def test_any_id_that_is_taken_passes_the_reference(op, call):
     kinds = kinds_of_values(BUILT_IN[op].signature)
     cases = partial(testing.cases, op, shapes=["5x7"])  # so that few others are made
     for dtype in ("float16", "bfloat16", "float32", "int8"):
-        names = [*kinds, "landmarks", "again", "specials", "specials2", *["all000", "all255"] * (dtype == "float32")]
+        names = [
+            *kinds,
+            "landmarks",
+            "again",
+            "specials",
+            "specials2",
+            *["all000", "all255"] * (dtype == "float32"),
+        ]
         for case in cases(only=[f"{op}-{dtype}-{values}-{call}" for values in names]):
             case.check(BUILT_IN[op])
     for id in (f"{op}-float16-all000-{call}", *[f"{op}-float32-mixed-{call}-out.int8"] * (op != "signbit")):

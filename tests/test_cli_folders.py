@@ -14,8 +14,8 @@ import pytest
 from conftest import copy_goldens, reproduce
 
 from npuref import testing
-from npuref.testing._files import folder
 from npuref._ops import BUILT_IN as OPS
+from npuref.testing._files import folder
 
 DATA = Path(__file__).parent / "data"
 VERSION_1 = DATA / "format-1"
@@ -92,7 +92,7 @@ def test_damage_is_not_the_kernels_fault(npuref_cli, stored, name, damage):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format_version": 1', '"format_version": 3', "format version 3"),
+        ('"format_version": 1', '"format_version": 4', "format version 4"),
         ('"dim": 1', '"dim": 0', "damaged"),
         ("}", "", "damaged"),
     ],

@@ -101,7 +101,7 @@ def test_failing_cases_are_kept_shrunk_and_can_be_run_again(npuref_cli):
     assert status == 1 and "2 x missing output" in out and f"kept in {Path('kept').absolute()}" in out
     assert "passes at 9,000 elements, fails at 9,001" in out
     assert (
-        "--level=quick --target=Ascend910B --dtype=int8 --seed=7 --without=empty --max-axis=20000 --only"
+        "--target=Ascend910B --dtype=int8 --without=empty --max-axis=20000 --level=quick --seed=7 --only"
         in out
     )
     assert len(os.listdir("kept")) == 5 and npuref_cli("verify", "kept")[0] == 1
@@ -274,7 +274,7 @@ def test_list_prints_the_ids_and_runs_nothing(npuref_cli):
         (["-o", "a", "b", "--", "true"], "got 2 paths"),
         (["--python", "a:b", "--aclnn"], "only one of"),
         (["--device", "1", "--", "true", "{case}"], "{device}"),
-        (["--jobs", "0", "--", "true"], "above 0"),
+        (["--jobs", "0", "--", "true"], "from 1 up"),
         (["--timeout", "nan", "--", "true"], "above 0"),
         (["--shard", "5/4", "--", "true"], "shard"),
         (["@absent", "--", "true"], "absent"),

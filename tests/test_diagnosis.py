@@ -195,7 +195,10 @@ def test_more_wrong_elements_than_are_kept():
     x = np.resize(LONG / 99, 700_001)
     report = check("floor", [x], [np.trunc(x)])
     first = np.flatnonzero(np.trunc(x) != np.floor(x))
-    assert "truncation" in report.cause and (report.mismatches, report.first_wrong) == (len(first), first[0])
+    assert "truncation" in report.cause and (report.mismatches, report.first_wrong) == (
+        len(first),
+        ("out", (first[0],)),
+    )
     assert (
         all(f"\n  [{place}] " in report.text for place in first[:5])
         and f"and {len(first) - 5} more" in report.text

@@ -72,7 +72,7 @@ def judge(x, dim, values, positions, exact):
         assert all(mask.dtype == bool for mask in found)
         wrong[(slice(None), *block)] = found
 
-    blocks.each(mark, answer.blocks())
+    blocks.each(mark, answer.all_blocks())
     return wrong
 
 

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from contextlib import nullcontext
+from importlib import import_module
 
 import definitions as plain
 import numpy as np
@@ -15,8 +16,8 @@ import npuref
 from npuref import testing
 from npuref._base import dtypes
 from npuref._ops import BUILT_IN
-from npuref.testing._cases import values
 from npuref.testing import strategies
+from npuref.testing._cases import values
 
 blockings = st.one_of(
     st.builds(nullcontext),
@@ -26,6 +27,9 @@ blockings = st.one_of(
 
 def stepped_like(x):
     return np.empty((*x.shape[::-1], 2), x.dtype)[..., 0].T
+
+
+DEFINITIONS = {op: import_module(f"npuref._ops.{op.rstrip('_')}").definition for op in BUILT_IN}
 
 
 def small_calls(op):
@@ -56,10 +60,10 @@ def test_each_op_and_its_definition_against_the_scalar_one(op, data, blocking):
     expected = getattr(plain, op.rstrip("_"))(*call.inputs, **attrs)
     if call.specs[0].size:
         with np.errstate(invalid="ignore"):
-            assert_all_same(op, record.definition(*call.inputs, **record.with_defaults(attrs)), expected)
+            assert_all_same(op, DEFINITIONS[op](*call.inputs, **record.checked(attrs)), expected)
     with blocking:
         assert_all_same(op, record(*call.inputs, **attrs), expected)
-        if not record.signature.in_place:
+        if record.signature.outs:
             out = (
                 tuple(map(stepped_like, expected)) if isinstance(expected, tuple) else stepped_like(expected)
             )
@@ -73,11 +77,11 @@ def test_every_fast_path_against_its_definition(op):
     record, cases = BUILT_IN[op], [case for case in testing.cases(op) if 0 < case.nbytes < 5e6]
     assert len(cases) > 400
     for case in (case for case in cases if case.output_specs[0].size):
-        attrs, inputs = record.with_defaults(case.attrs), case.inputs
-        outputs = [np.empty(shape, dtype) for dtype, shape in record.specs(inputs, attrs)]
-        record.fast(inputs, outputs, attrs)
+        attrs, inputs = record.checked(case.attrs), case.inputs
+        outputs = [np.empty(shape, dtype) for dtype, shape in case.form.outputs]
+        record.fill(record.bind(inputs, attrs)._replace(outputs=outputs))
         with np.errstate(invalid="ignore"):
-            assert_all_same(op, tuple(outputs), tuple(as_list(record.definition(*inputs, **attrs))))
+            assert_all_same(op, tuple(outputs), tuple(as_list(DEFINITIONS[op](*inputs, **attrs))))
 
 
 @pytest.mark.parametrize("op", BUILT_IN)
@@ -88,7 +92,7 @@ def test_small_calls_go_through_the_definition(monkeypatch, op):
     def definition(*inputs, **attrs):
         raise Used
 
-    monkeypatch.setitem(vars(BUILT_IN[op]), "definition", definition)
+    monkeypatch.setitem(vars(BUILT_IN[op]), "definition", BUILT_IN[op].definition and definition)
     monkeypatch.setattr("npuref._ops.median_dim.definition", definition)
     case = next(case for case in testing.cases(op) if 1 < case.nbytes < 99 and case.output_specs[0].size)
     with pytest.raises(Used):

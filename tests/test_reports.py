@@ -19,7 +19,7 @@ ODD_TEXT = "<script>alert(1)</script> & ]]> \x1b[31m \x00 \udc80 \u7b97\u5b50"
 @pytest.fixture(scope="module")
 def failed():
     def kernel(x):
-        if x.size == 0:
+        if x.ndim == 7:
             raise ValueError(ODD_TEXT)
         out = npuref.floor(x)
         out.reshape(-1)[60_000:] = 7

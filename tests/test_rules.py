@@ -208,7 +208,9 @@ def test_target_spellings(target, spellings):
 @pytest.mark.parametrize(("name", "limit"), [("int64", 150_000_000), ("int8", 725_000_000)])
 def test_device_limits_only_warn(name, limit):
     def infer(size, target):
-        return median_dim.plan([Spec(np.dtype(name), (size,))], {"dim": 0}, target and "Ascend910B").form.outputs
+        return median_dim.plan(
+            [Spec(np.dtype(name), (size,))], {"dim": 0}, target and "Ascend910B"
+        ).form.outputs
 
     with pytest.warns(npuref.DeviceLimitWarning, match=f"{limit:,}"):
         warned = infer(limit + 1, "A2")

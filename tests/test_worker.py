@@ -201,7 +201,7 @@ del os.RTLD_LOCAL, os.RTLD_GLOBAL, os.RTLD_LAZY, os.killpg, os.getuid, os.O_NOFO
 del signal.SIGBUS, signal.SIGKILL, signal.SIGHUP, signal.SIGQUIT
 sys.modules["fcntl"] = sys.modules["resource"] = None
 import npuref.testing, npuref._cli
-print(npuref.testing.run_suite("floor", npuref.floor, only="*-specials-3").ok)
+print(npuref.testing.run_suite("floor", npuref.floor, only="floor-float16-specials-3").ok)
 for words in ("gen floor c --shape 3", "verify c", "test floor --python a:b", "test floor -- a {case}"):
     print("status", npuref._cli.main(words.split()))
 """

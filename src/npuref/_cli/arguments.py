@@ -167,7 +167,8 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser, ops: list[Op])
         _add_kernel(parser)
     if command == "verify":
         add("--again", action="store_true", help="judge outputs that an earlier verify has already judged")
-    for name, op in {name: op for op in reversed(ops) for name in op.signature.types}.items():
+    owners = {name: op for op in reversed(ops) for name in op.signature.types}
+    for name, op in owners.items():
         kind = op.signature.types[name]
         # Generated cases bring their own attributes, and no index out of range.
         if is_one_call or (name in op.signature.options and kind is AttrType.FLAG):

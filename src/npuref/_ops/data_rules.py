@@ -29,9 +29,8 @@ def refuse_bad_data(op: str, call: Call) -> None:
         ]
         detail = f"of {x} of shape {call.input(x).shape} is empty, but the result needs at least one element"
         raise OpError(op, Rule.EMPTY_AXIS, f"{dims[0] if dims else f'the axis {axis_name}'} {detail}")
-    for name, x in zip(signature.inputs, call.inputs):
-        if isinstance(role := signature.roles[name], In) and role.defined:  # type: ignore[assignment]
-            _require_defined(op, call, name, x)
+    for name in (name for name, each in signature.having(In).items() if each.defined):
+        _require_defined(op, call, name, call.input(name))
 
 
 def empty_row(signature: Signature, form: Form) -> str | None:

@@ -189,9 +189,8 @@ class Op:
         self, form: Form, index_dtype: DType | None = None, others: Attrs | None = None
     ) -> tuple[Spec, ...]:
         """For a kernel that has its own dtype for positions, or `others` for the outputs of those names."""
-        own = dict.fromkeys(() if index_dtype is None else self.signature.positions, index_dtype) | dict(
-            others or {}
-        )
+        own = dict.fromkeys(self.signature.positions, index_dtype) if index_dtype else {}
+        own.update(others or {})
         return tuple(
             Spec(own.get(name, x.dtype), x.shape) for name, x in zip(self.signature.outputs, form.outputs)
         )
@@ -278,9 +277,10 @@ def _is_overwritten(call: Call, name: str, x: Array) -> bool:
 
 @cache
 def _results_type(names: tuple[str, ...]) -> Any:
-    kind = namedtuple("Results", names, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda self: (_results, (names, list(self)))  # type: ignore[method-assign]
-    return kind
+    def reduced(results: Any) -> Any:  # pickle cannot find this class by its name
+        return _results, (names, list(results))
+
+    return type("Results", (namedtuple("Results", names, rename=True),), {"__reduce__": reduced})
 
 
 def _results(names: tuple[str, ...], tensors: Sequence[Any]) -> Any:

@@ -31,7 +31,11 @@ class OwnDefinition:
     def fill(self, call: Call) -> None:
         self._try_positions_alone(call)
         x, out = call.inputs[0], call.outputs[0]
-        if len(call.inputs + call.outputs) == 2 and _is_elementwise(call) and elementwise.suits_a_table(x):  # type: ignore[operator]
+        if (
+            len(call.inputs) == len(call.outputs) == 1
+            and _is_elementwise(call)
+            and elementwise.suits_a_table(x)
+        ):
             with suppress(OpError):  # it need not take values that no caller has given it
                 patterns = elementwise.all_patterns(x.dtype)[(None,) * (x.ndim - 1)]
                 (table,) = self.results(call._replace(inputs=[patterns], outputs=[patterns]))
@@ -81,7 +85,7 @@ class OwnDefinition:
                         Rule.DEFINITION,
                         f"the definition is at fault: it is not elementwise along {names}: for one position it gave "
                         f"{name} = {earlier[wrong][0]} among others, and {now[wrong][0]} alone. "
-                        f"If that is meant, describe the op with whole={names!r}",
+                        f"If that is meant, give whole={names!r}. If some values have no one result, give defined=",
                     )
 
     def _checked_results(self, call: Call) -> list[Array]:
@@ -127,7 +131,7 @@ class OwnDefinition:
             )
         for slot, (name, spec, out) in enumerate(zip(signature.outputs, call.form.outputs, call.outputs)):
             x = results[slot].reshape(()) if is_scalar and results[slot].size == 1 else results[slot]
-            if may_sort and (x.dtype, name_of(spec.dtype)) == (np.float32, "bfloat16"):
+            if may_sort and (name_of(x.dtype), name_of(spec.dtype)) == ("float32", "bfloat16"):
                 x = _narrowed(x, spec.dtype)
             if (x.dtype, x.shape) != (spec.dtype, out.shape):
                 wanted = f"{name_of(spec.dtype)} of shape {out.shape}"

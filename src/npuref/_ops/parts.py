@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Parts:
     def blocks(self, elements: int) -> list[Block]:
         return blocks.split(self.shape, self.positions_in(elements))
 
-    def block_at(self, output: str, index: Sequence[int], positions: int = 1) -> Block:
+    def block_at(self, output: str, index: Sequence[Any], positions: int = 1) -> Block:
         """The block of `blocks.split` that has this element of an output."""
         at = dict(zip(self.call.form.labels[output], index))
         starts = [

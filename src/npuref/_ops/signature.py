@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -112,7 +112,7 @@ class Signature:
                 role = replace(role, default=None, help="")
             if isinstance(role, Attr):
                 role = replace(role, choices=(), type=self.types[name].name, any_value=True)
-            settings = {key: None if callable(value) else value for key, value in asdict(role).items()}  # type: ignore[call-overload]
+            settings = {key: None if callable(value) else value for key, value in vars(role).items()}
             stored[name] = {"role": type(role).__name__, **settings}
         return stored
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base import dtypes
+from .._base import dtypes, targets
 from .._base.dtypes import Array
 from .._fast import elementwise
 from .op import Mistake, Op
@@ -54,10 +54,12 @@ _MISTAKES = {
         lambda x, **_: dtypes.flushed(x) < 0, "subnormal"
     ),
 }
-_SUPPORT = {
+_SUPPORT: targets.Support = {
     None: dtypes.ALL,
     "Ascend910": ("float16", "float32", "float64", *dtypes.INTEGERS, "bool"),
-    **dict.fromkeys(("Ascend910B", "Ascend910_93", "Ascend950"), dtypes.ALL),
+    "Ascend910B": dtypes.ALL,
+    "Ascend910_93": dtypes.ALL,
+    "Ascend950": dtypes.ALL,
 }
 
 signbit = Op(

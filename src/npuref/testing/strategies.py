@@ -16,7 +16,7 @@ from .._base import dtypes as dtype_names
 from .._base.dtypes import Array, DType, Shape, bits
 from .._ops import find_op
 from .._ops.op import Op
-from ._cases import inputs, values
+from ._cases import coordinates, inputs, values
 from ._cases.case import Case
 from ._cases.drawing import MOST_DRAWN, Dealer, Drawing
 from ._cases.layouts import ALL_LAYOUTS, as_stored
@@ -111,26 +111,22 @@ class _HypothesisDealer(Dealer):
 def _calls(draw: st.DrawFn, template: Case) -> Case:
     drawing = Drawing(template, _HypothesisDealer(draw))
     most = draw(_now_and_then(st.just(MOST_DRAWN), st.just(_MOST_ELEMENTS)))
-    # The rules of the cases list scalars and empty tensors, and do not draw them.
-    lengths = {
-        name: draw(st.sampled_from([axes[:1], *[axes] * 9, axes[1:], (0, *axes[1:])]))
-        if name in drawing.signature.stars
-        else axes
-        for name, axes in drawing.any_lengths(most).items()
-    }
-    dtype = drawing.dtype()
-    case = drawing.call(lengths, dtype, drawing.values(dtype), None, most) or drawing.any_call(most)
+    wish, lengths = drawing.any_wish(most), {}
+    for name, axes in wish.lengths.items():  # the rules list scalars and empty tensors, and do not draw them
+        others = [axes[:1], *[axes] * 9, axes[1:], (0, *axes[1:])] if name in drawing.stars else [axes]
+        lengths[name] = draw(st.sampled_from(others))
+    case = drawing.call(wish._replace(lengths=lengths)) or drawing.call(wish)
     assume(case)
     assert case
-    built = (
-        replace(case, seed=draw(st.integers(0, 1 << 16))).data() if drawing.signature.indexes else case.specs
-    )
+    stream = Stream(draw(st.integers(0, 1 << 16)), "coordinates")
     data = [
-        x if name in drawing.signature.indexes else draw(_data(x.dtype, x.shape))
-        for name, x in zip(drawing.signature.inputs, built)
+        coordinates.build(case.values, stream, case, name)
+        if name in drawing.signature.indexes
+        else draw(_data(*spec))
+        for name, spec in zip(drawing.signature.inputs, case.specs)
     ]
     return replace(case, build=partial(_drawn, data), values="drawn", name=f"{case.op}-drawn")
 
 
-def _drawn(data: Sequence[Any], case: Case, stream: Stream) -> list[Array]:
+def _drawn(data: Sequence[Array], case: Case, stream: Stream) -> list[Array]:
     return [x.copy() for x in data]

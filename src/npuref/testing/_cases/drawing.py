@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from ..._base import dtypes
+from ..._base import dtypes, targets
 from ..._base.dtypes import DType, name_of
 from ..._ops.matching import Lengths
 from .case import Case
@@ -16,7 +17,7 @@ from .fitting import counting_names
 from .inputs import kinds_of_values
 from .layouts import ALL_LAYOUTS
 from .limits import NO_LIMIT
-from .sizing import Masks, fewest_axes, sized, with_dtypes
+from .sizing import fewest_axes, sized, with_dtypes
 
 T = TypeVar("T")
 
@@ -49,43 +50,56 @@ class Dealer:
         return [left.pop(self.below(len(left))) for _ in items]
 
 
+class Wish(NamedTuple):
+    """What a rule asks of a call. What is None is drawn, and so are the attributes."""
+
+    #: Any other name gets one `short` axis, or none if it needs none and does not have optional axes.
+    lengths: Lengths
+    dtype: DType | None = None
+    values: str = "mixed"
+    #: For all the tensors. If it is drawn, so are broadcasting and the outputs' dtypes.
+    layout: str | None = "dense"
+    short: int | None = None
+    has_optional_axes: bool = False
+    #: Elements in a tensor.
+    most: int = NO_LIMIT
+
+
 class Drawing:
     def __init__(self, template: Case, dealer: Dealer) -> None:
         self.template, self.dealer = template, dealer
         self.signature, self.limits = template.op.signature, template.limits
+        self.stars = [name for name in self.signature.names if name in self.signature.stars]
         self.usual_dtypes = [dtype for dtype in self.limits.dtypes if name_of(dtype) in USUAL_DTYPES]
-        self.index_dtypes = [self.limits.index_dtype] if self.limits.index_dtype is not None else [
-            dtypes.parse(name)
-            for name in ("int32", "int64")
-            if all(name in template.op.tensor_support[index][self.limits.target] for index in self.signature.indexes)
-        ]  # fmt: skip
+        allowed = targets.INDEX_SUPPORT[self.limits.target]
+        usual = [dtypes.parse(name) for name in ("int32", "int64") if name in allowed]
+        self.index_dtypes = usual if self.limits.index_dtype is None else [self.limits.index_dtype]
 
-    def call(
-        self,
-        lengths: Lengths,
-        dtype: DType | None = None,
-        values: str = "mixed",
-        layout: str | None = "dense",
-        most: int = NO_LIMIT,
-    ) -> Case | None:
-        """What is None is drawn, and so are the attributes. `layout` is for all the tensors."""
+    def calls(self, wishes: Iterable[Wish | Case | None]) -> Iterator[Case | None]:
+        return (self.call(each) if isinstance(each, Wish) else each for each in wishes)
+
+    def call(self, wish: Wish) -> Case | None:
+        """The nearest within the limits. None if the limits or the op allow none."""
         for _ in range(_ATTEMPTS):
             case = with_dtypes(
-                self.template, dtype or self.dtype(), self.dealer.one_of(self.index_dtypes, "index")
+                self.template, wish.dtype or self.dtype(), self.dealer.one_of(self.index_dtypes, "index")
             )
-            layouts = self.layouts() if layout is None else dict.fromkeys(self.signature.tensors, layout)
-            case = replace(
-                case, values=values, layouts=layouts, out_dtypes=self.out_dtypes() if layout is None else {}
-            )
-            masks = self._masks(lengths) if layout is None else {}
+            lengths, masks = self.all_lengths(wish), dict[str, Sequence[bool]]()
+            if wish.layout is None:
+                case, masks = (
+                    replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes()),
+                    self._masks(lengths),
+                )
+            else:
+                case = replace(case, layouts=dict.fromkeys(self.signature.tensors, wish.layout))
             found = sized(
-                case,
+                replace(case, values=wish.values),
                 lengths,
-                lambda name, allowed, dtype=case.dtype: self.attribute(name, allowed, dtype),
+                partial(self.attribute, case.dtype),
                 masks,
-                most,
-            )  # type: ignore[misc]
-            # An attribute that empties the outputs would waste the inputs.
+                wish.most,
+            )
+            # An attribute that empties the outputs would waste large inputs.
             if found and (
                 found.size < 100
                 or all(spec.size for spec in found.output_specs)
@@ -94,24 +108,22 @@ class Drawing:
                 return found
         return None
 
-    def any_call(self, most: int = MOST_DRAWN) -> Case | None:
-        dtype = self.dtype()
-        return self.call(self.any_lengths(most), dtype, self.values(dtype), None, most)
-
-    def any_lengths(self, most: int) -> Lengths:
+    def any_wish(self, most: int = MOST_DRAWN) -> Wish:
         """A volume, even in its logarithm, is shared among the axes in parts that are often very unequal."""
-        signature, dealer, ranks = self.signature, self.dealer, self._ranks()
+        signature, dealer, dtype = self.signature, self.dealer, self.dtype()
         volume_bits = dealer.one_of(range(1, most.bit_length()), "volume")
-        weights = {name: [1 + dealer.below(10) ** 3 for _ in range(rank)] for name, rank in ranks.items()}
+        weights = {
+            name: [1 + dealer.below(10) ** 3 for _ in range(rank)] for name, rank in self._ranks().items()
+        }
         heaviest = max(
-            sum(sum(weights[name]) for name in signature.names_in(tensor) if name in weights)
+            sum(sum(weights.get(name, ())) for name in signature.names_in(tensor))
             for tensor in signature.words
         )
         lengths = {
             name: tuple(self._near(volume_bits * weight // heaviest) for weight in each)
             for name, each in weights.items()
         }
-        return self._with_room_for_unique(lengths)
+        return Wish(lengths, dtype, self.values(dtype), None, most=most)
 
     def _ranks(self) -> dict[str, int]:
         signature, dealer = self.signature, self.dealer
@@ -140,30 +152,27 @@ class Drawing:
         near = (power, power + 1, power - 1, power * 3 // 4, other // 32 * 32 or other, other, other)
         return self.dealer.one_of(near, "roundness")
 
-    def beside(self, lengths: Lengths, short: int | None = None, optional: bool = False) -> Lengths:
-        """These lengths, and short ones for the other names. Only with `optional` may a * get an axis."""
-        signature, found = self.signature, dict(lengths)
-        counting = [name for index in signature.indexes for name in counting_names(self.template, index)]
-        for name in (name for name in signature.names if name not in lengths):
-            having = [
-                signature.names_in(tensor) for tensor in signature.words if name in signature.names_in(tensor)
-            ]
-            largest = max(math.prod(math.prod(found.get(each, ())) for each in names) for names in having)
-            length = short or max(min(self.dealer.one_of(_SHORT, "short"), MOST_DRAWN // max(largest, 1)), 2)
-            is_needed = fewest_axes(signature, name) or name in counting
-            found[name] = (
-                (length,) if is_needed or (optional and self.dealer.one_of((False, True), "optional")) else ()
-            )
-        return self._with_room_for_unique(found)
+    def all_lengths(self, wish: Wish) -> Lengths:
+        signature, lengths = self.signature, dict(wish.lengths)
+        counting = {index: counting_names(self.template, index) for index in signature.indexes}
 
-    def _with_room_for_unique(self, lengths: Lengths) -> Lengths:
-        grown = dict(lengths)
-        for index, role in self.signature.indexes.items():
-            count = math.prod(math.prod(lengths[name]) for name in counting_names(self.template, index))
-            if role.unique and 0 < (places := math.prod(lengths[role.into])) < count and lengths[role.into]:
+        def size(names: Iterable[str]) -> int:
+            return math.prod(math.prod(lengths.get(name, ())) for name in names)
+
+        for name in (name for name in signature.names if name not in wish.lengths):
+            beside = max(size(names) for names in map(signature.names_in, signature.words) if name in names)
+            length = wish.short or max(
+                min(self.dealer.one_of(_SHORT, "short"), MOST_DRAWN // max(beside, 1)), 2
+            )
+            is_needed = fewest_axes(signature, name) or any(name in names for names in counting.values())
+            lengths[name] = (
+                (length,) if is_needed or (wish.has_optional_axes and self.dealer.below(2)) else ()
+            )
+        for index, role in signature.indexes.items():  # unique coordinates need as many places
+            if role.unique and lengths[role.into] and 0 < size([role.into]) < size(counting[index]):
                 first, *rest = lengths[role.into]
-                grown[role.into] = (first * -(-count // places), *rest)
-        return grown
+                lengths[role.into] = (first * -(-size(counting[index]) // size([role.into])), *rest)
+        return lengths
 
     def dtype(self) -> DType:
         return self.dealer.one_of([*self.usual_dtypes * 3, *self.limits.dtypes], "dtype")
@@ -180,9 +189,7 @@ class Drawing:
         """For no tensor, for one, or for all."""
         tensors = self.signature.tensors
         one = (self.dealer.one_of(tensors, "strided tensor"),)
-        return {
-            name: self.layout(name) for name in self.dealer.one_of(((), (), one, one, tensors), "strided")
-        }
+        return {name: self.layout(name) for name in self.dealer.one_of(((), one, one, tensors), "strided")}
 
     def out_dtypes(self) -> dict[str, DType]:
         op, limits = self.template.op, self.limits
@@ -195,20 +202,20 @@ class Drawing:
             != self.signature.tensor_roles[name].dtype
         }
 
-    def attribute(self, name: str, allowed: Sequence[Any], dtype: DType) -> Any:
+    def attribute(self, dtype: DType, name: str, allowed: Sequence[Any]) -> Any:
         """Each of a few values meets each dtype. Of many, those at the ends come most often."""
         if len(allowed) <= len(dtypes.ALL):
             return self.dealer.one_of(allowed, name, dtype)
         early, anywhere = (self.dealer.below(min(len(allowed), most)) for most in (100, NO_LIMIT))
         return allowed[self.dealer.one_of((0, 1, early, early, anywhere, anywhere, -2, -1), name)]
 
-    def _masks(self, lengths: Lengths) -> Masks:
+    def _masks(self, lengths: Lengths) -> dict[str, Sequence[bool]]:
         """Half the time inputs are broadcast. One of them has each axis in full."""
-        signature, dealer, masks = self.signature, self.dealer, {}
-        for star in (name for name in signature.names if name in signature.stars):
+        signature, dealer, masks = self.signature, self.dealer, dict[str, Sequence[bool]]()
+        for star in self.stars:
             having = [name for name in signature.inputs if star in signature.names_in(name)]
             may = [name for name in having if signature.tensor_roles[name].broadcasts]
-            if may and dealer.one_of((False, True), "is broadcast"):
+            if len(may) and dealer.one_of((0, 1), "is broadcast"):
                 owners = [having[dealer.below(len(having))] for _ in lengths[star]]
                 for name in may:
                     mask = [owner == name or dealer.below(3) == 0 for owner in owners]

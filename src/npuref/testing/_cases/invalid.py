@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, product
+from itertools import chain, product
 from typing import Any, ClassVar, Optional
 
 import numpy as np
@@ -20,10 +20,10 @@ from ..._ops.op import Op
 from ..._ops.roles import Axis
 from .._report import Outcome, Report, failure
 from .case import Case
-from .drawing import Dealer, Drawing
+from .drawing import Dealer, Drawing, Wish
 from .inputs import build
 from .limits import Limits
-from .rules import Rules
+from .sequence import sequence
 from .sizing import sized, ways_to_read, with_dtypes
 
 #: The tensors by name. None stands for a missing one.
@@ -102,7 +102,7 @@ def invalid_within(op: Op, limits: Limits) -> list[InvalidCase]:
     valid, found = _valid_call(op, limits), {}
     for label, specs, attrs in _breaking(valid) if valid else ():
         assert valid
-        attrs = valid.attrs | attrs
+        attrs = {**valid.attrs, **attrs}
         if rule := _broken_rule(valid, specs, attrs):
             name = f"{op}-{rule}-{label}"
             tensors = [specs[tensor] for tensor in op.signature.tensors]
@@ -120,8 +120,10 @@ def _valid_call(op: Op, limits: Limits) -> Case | None:
     def pick(name: str, allowed: Sequence[Any]) -> Any:
         return allowed[0 if name in signature.axes or len(allowed) < 3 else 2]
 
-    plain = (sized(template, drawing.beside(lengths, 37), pick, {}) for lengths in [*ways, {}])
-    return next(filter(None, chain(plain, islice(Rules(drawing.template, Dealer(0)).corners(), 99))), None)
+    plain = (
+        sized(template, drawing.all_lengths(Wish(lengths, short=37)), pick, {}) for lengths in [*ways, {}]
+    )
+    return next(filter(None, chain(plain, sequence(drawing.template))), None)
 
 
 def _breaking(valid: Case) -> Iterator[tuple[str, Specs, Attrs]]:
@@ -201,8 +203,9 @@ def _breaking_an_axis(
     signature, target = valid.op.signature, valid.limits.target
     names = signature.names_in(signature.input_with(axis.name))
     no_axes = dict.fromkeys(signature.stars.intersection(names), ())
-    square = {**no_axes, names[0]: (4,), axis.name: (4,)}
-    for lengths in [square, *[{**no_axes, axis.name: ()}] * axis.scalar]:
+    square: Lengths = {**no_axes, names[0]: (4,), axis.name: (4,)}
+    scalar: Lengths = {**no_axes, axis.name: ()}
+    for lengths in [square, scalar] if axis.scalar else [square]:
         specs = reshaped(lengths)
         rank = len(specs[signature.input_with(axis.name)].shape)  # type: ignore[union-attr]
         for dim in (max(rank, 1), -max(rank, 1) - 1, *[2**32] * bool(rank)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -91,15 +91,13 @@ class Limits:
     def in_force(self, op: Op) -> Limits:
         """Together with the target's. Raises OpError for limits that contradict each other or the op."""
         target = targets.resolve(op.name, self.target)
-        limits = Limits(
-            **{name: getattr(self, name) for name in options.declared(Limits)}
-            | {
-                "target": target,
-                "dtypes": self._supported_dtypes(op, target),
-                "without": (*self.without, *targets.RULED_OUT.get(target, ())),
-                "max_rank": min(self.max_rank, targets.highest_rank(target)),
-                "index_dtype": op.parse_index_dtype(self.index_dtype, target),
-            },
+        limits = replace(
+            Limits(**{name: getattr(self, name) for name in options.declared(Limits)}),
+            target=target,
+            dtypes=self._supported_dtypes(op, target),
+            without=(*self.without, *targets.RULED_OUT.get(target, ())),
+            max_rank=min(self.max_rank, targets.highest_rank(target)),
+            index_dtype=op.parse_index_dtype(self.index_dtype, target),
             takes_other_dtypes=self.dtypes is None,
         )
         for problem in limits._contradictions(op):

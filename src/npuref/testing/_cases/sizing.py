@@ -146,26 +146,23 @@ class _Sizing:
         longest = longest_counted(self._case)
         for name in signature.names:
             self._split_axes(name, min(self._limits.max_axis, longest.get(name, NO_LIMIT)))
-        for tensor in signature.words:
-            self._shrink(self._names_in(tensor), lambda tensor=tensor: math.prod(self._shape(tensor)), most)  # type: ignore[misc]
-        for index, role in signature.indexes.items():
-            if role.unique:
-                names = counting_names(self._case, index)
-                self._shrink(
-                    names,
-                    lambda names=names: math.prod(math.prod(self._axes[name]) for name in names),
-                    math.prod(self._axes[role.into]),
-                )  # type: ignore[misc]
+        for words in signature.words.values():
+            self._shrink(words, most)
+        for name, index in signature.indexes.items():
+            if index.unique:
+                self._shrink(counting_names(self._case, name), math.prod(self._axes[index.into]))
         return {name: tuple(axes) for name, axes in self._axes.items()}
 
     def _names_in(self, tensor: str) -> list[str]:
         return [name for name in self._signature.names_in(tensor) if name in self._axes]
 
-    def _shape(self, tensor: str) -> Shape:
+    def _shape(self, words: Sequence[str]) -> Shape:
         """A length that an attribute gives is not chosen yet, and counts as 1."""
-        return shape_of(
-            self._signature.words[tensor], {**dict.fromkeys(self._signature.attributes, (1,)), **self._axes}
-        )  # type: ignore[dict-item]
+        lengths = {name: tuple(axes) for name, axes in self._axes.items()}
+        return shape_of(words, dict.fromkeys(self._signature.attributes, (1,)) | lengths)
+
+    def _has_room(self, tensor: str, more: int) -> bool:
+        return len(self._shape(self._signature.words[tensor])) + more <= self._limits.max_rank
 
     def _step(self, name: str, axis: int) -> int:
         """What the length of this axis must be a multiple of."""
@@ -177,7 +174,7 @@ class _Sizing:
         )
 
     def _merge_axes(self, tensor: str) -> None:
-        while len(self._shape(tensor)) > self._limits.max_rank:
+        while not self._has_room(tensor, 0):
             spare = [
                 name
                 for name in self._names_in(tensor)
@@ -201,7 +198,7 @@ class _Sizing:
             if (
                 steps > most
                 and name in self._signature.stars
-                and all(len(self._shape(each)) < self._limits.max_rank for each in having)
+                and all(self._has_room(each, 1) for each in having)
             ):
                 fewest = -(-steps // most)
                 rows = next(
@@ -211,9 +208,10 @@ class _Sizing:
             else:
                 axes[axis] = min(steps, most) * step
 
-    def _shrink(self, names: Sequence[str], size: Callable[[], int], most: int) -> None:
-        """The longest axis gives way first, by at most half at a time."""
-        while size() > most:
+    def _shrink(self, words: Sequence[str], most: int) -> None:
+        """To so many elements. The longest axis gives way first, by at most half at a time."""
+        names = [name for name in self._axes if name in words or f"*{name}" in words]
+        while (size := math.prod(self._shape(words))) > most:
             long = [
                 (length, name, axis)
                 for name in names
@@ -224,4 +222,4 @@ class _Sizing:
                 return
             length, name, axis = max(long)
             step = self._step(name, axis)
-            self._axes[name][axis] = max(max(length * most // size(), length // 2) // step, 1) * step
+            self._axes[name][axis] = max(max(length * most // size, length // 2) // step, 1) * step

@@ -184,7 +184,7 @@ def data(kind: str, stream: Stream, dtype: DType, count: int) -> Array:
         x[count // 2 :][:1] = specials(dtype)[int(kind == "lonetiny")]
         return x
     if kind == "crowded":
-        return crowded(stream, dtype, 1, count)[0]
+        return crowded(stream, dtype, 1, count).reshape(-1)
     x = repeated(mixed(stream, dtype, 1 if kind == "constant" else count), count)
     return with_sign(x, kind == "negative") if kind in ("positive", "negative") else x
 

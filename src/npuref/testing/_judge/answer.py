@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     #: Whether positions must be the golden's own, and not just hold the right values.
     exact: bool
 
-    def blocks(self) -> list[blocks.Block]:
+    def all_blocks(self) -> list[blocks.Block]:
         call = self.parts.call
         if self.op.proof:
             return blocks.split(self.parts.shape, self.op.proof.block_size(call))

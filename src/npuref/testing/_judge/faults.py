@@ -1,10 +1,11 @@
-"""What kernels get wrong: what can be seen in an output, what any op may do to values, and an op's own mistakes."""
+"""What kernels get wrong: what an output shows, what any op may do to values, and an op's own mistakes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from ..._base.errors import OpError
 from ..._ops.own_definition import OwnDefinition
 from ..._ops.parts import Call, as_tuples, positions_of
 from .answer import wrong_elements
-from .sample import MOST_ELEMENTS, Sample
+from .sample import MOST_ELEMENTS, Sample, joined
 
 Change = Callable[[Array], Array]
+Model = Callable[[Call], Sequence[Array]]
 
 OTHER_ZERO = "only the sign of zero differs"
 ONLY_POSITIONS = "the values are right, and only the indices are wrong"
@@ -58,34 +60,22 @@ def likely_faults(sample: Sample) -> Iterator[Fault]:
         if has_positions
         else _seen_in_values(sample, signature.tensor_roles[output].any_nan)
     )
-    if not signature.indexes and max(x.size for x in call.inputs) > MOST_ELEMENTS:
-        yield Fault("a row is too long to try faults on", lambda sample: sample.wrong, can_be_named=False)
-        return
-
     for name, change, limit in _changes(dtype):
-        if signature.indexes:  # it only moves values, and its table may be too large to change
-            yield from _gives(
-                sample,
-                name,
-                lambda part: [change(x) if x.dtype == dtype else x for x in part.goldens],
-                limit=limit,
-            )
-        else:
-            yield from _on_changed_inputs(sample, name, change, limit)
+        yield from _on_changed_values(sample, name, change, limit)
     for name, (definition, limit, hint) in op.mistakes.items():
         yield from _gives(sample, name, OwnDefinition(op.name, definition).results, limit=limit, hint=hint)
     for index in signature.indexes:
         yield from _with_other_tuples(sample, index)
-    if (
-        len(call.inputs) == len(call.outputs) == 1
-        and is_float(dtype)
-        and (call.inputs[0].dtype, call.inputs[0].shape) == (call.outputs[0].dtype, call.outputs[0].shape)
-    ):
-        wide = np.float64 if dtype.itemsize == 8 else np.float32
+    (x, *other_inputs), (out, *other_outputs) = call.inputs, call.outputs
+    if is_float(dtype) and (x.dtype, x.shape) == (out.dtype, out.shape) and not other_inputs + other_outputs:
         for name, rounding in _ROUNDINGS.items():
-            yield from _gives(sample, name, lambda part: [rounding(part.inputs[0].astype(wide))])
+            yield from _gives(sample, name, partial(_rounded, rounding))
         if name_of(dtype) != "float16":  # which has no number beyond int32
             yield Fault("values passed through int32", _through_int32)
+
+
+def _rounded(rounding: Change, part: Call) -> list[Array]:
+    return [rounding(x.astype(np.float64 if x.itemsize == 8 else np.float32)) for x in part.inputs]
 
 
 def _seen_in_values(sample: Sample, any_nan: bool) -> Iterator[Fault]:
@@ -99,22 +89,22 @@ def _seen_in_values(sample: Sample, any_nan: bool) -> Iterator[Fault]:
         yield Fault(_SATURATED, _clipped)
     if is_float(sample.actual[0].dtype):
         # Leaving out -0 helps only if that is where the wrong zeros come from.
-        lost = sample.expected[0][sample.wrong & _other_zero(sample)]
-        yield Fault(OTHER_ZERO, _other_zero, True, "negative-zero" * _come_from_negative_zeros(sample, lost))
+        yield Fault(OTHER_ZERO, _other_zero, True, "negative-zero" * _come_from_negative_zeros(sample))
         if not any_nan:
             yield Fault("signalling NaNs were quieted", _quieted, True, "signalling-nan")
             yield Fault("the bits of NaNs were changed", _other_nan, True, "nan")
 
 
-def _come_from_negative_zeros(sample: Sample, lost: Array) -> bool:
-    inputs = [part.inputs[0] for part in sample.parts]
-    if (
-        any(x.shape != part.outputs[0].shape for x, part in zip(inputs, sample.parts))
-        or sample.parts[0].signature.indexes
-    ):
-        return bool(bits(lost).all())
-    sources = np.concatenate([bits(x).reshape(-1) for x in inputs])[sample.wrong & _other_zero(sample)]
-    return bool((sources == dtypes.sign_mask(inputs[0].dtype)).all())
+def _come_from_negative_zeros(sample: Sample) -> bool:
+    """Where the first input lies as the output does, it tells. Otherwise the golden does."""
+    is_aligned = all(part.inputs[0].shape == part.outputs[sample.slots[0]].shape for part in sample.parts)
+    has_indexes = sample.parts[0].signature.indexes
+    sources = (
+        joined(part.inputs[0] for part in sample.parts)
+        if is_aligned and not has_indexes
+        else sample.expected[0]
+    )
+    return bool((bits(sources)[sample.wrong & _other_zero(sample)] == dtypes.sign_mask(sources.dtype)).all())
 
 
 def _seen_in_positions(sample: Sample) -> Iterator[Fault]:
@@ -152,23 +142,22 @@ def _open_ties(call: Call) -> Call:
 
 
 def _gives(
-    sample: Sample,
-    name: str,
-    model: Callable[[Call], Sequence[Array]],
-    change: Change | None = None,
-    **more: object,
+    sample: Sample, name: str, model: Model, change: Change | None = None, **more: Any
 ) -> Iterator[Fault]:
     """The fault of which `model(part)` is the result. With `change`, the kernel saw changed values."""
+    if not sample.parts[0].signature.indexes and max(x.size for x in sample.parts[0].inputs) > MOST_ELEMENTS:
+        yield Fault(name, lambda sample: np.ones_like(sample.wrong), can_be_named=False)  # too long to try
+        return
+
+    def fits(sample: Sample) -> Array:
+        return ~sample.in_any_output(lambda number, part: _departs(part, results[number], change))
+
     with suppress(OpError):  # a user's definition need not take changed inputs, and a folder has none
         results = [
             [x.astype(out.dtype, copy=False) for x, out in zip(model(part), part.outputs)]
             for part in sample.parts
         ]
-
-        def fits(sample: Sample) -> Array:
-            return ~sample.in_any_output(lambda number, part: _departs(part, results[number], change))
-
-        yield Fault(name, fits, **more)  # type: ignore[arg-type]
+        yield Fault(name, fits, **more)
 
 
 def _departs(part: Call, model: Sequence[Array], change: Change | None) -> Sequence[Array]:
@@ -202,20 +191,19 @@ def _changed(part: Call, change: Change) -> Call:
     )
 
 
-def _on_changed_inputs(sample: Sample, name: str, change: Change, limit: str) -> Iterator[Fault]:
-    op, call = sample.answer.op, sample.parts[0]
-    is_enough = True
-    if call.signature.positions:  # where the change makes most values tie, any wrong answer would fit
-        x = call.input(call.signature.data[0]).flat[:4096]
-        is_enough = sample.wrong.sum() >= 8 and 2 * len(np.unique(bits(change(x)))) > len(np.unique(bits(x)))
-    yield from _gives(
-        sample,
-        name,
-        lambda part: op.computed(_changed(part, change), part.outputs),
-        change,
-        limit=limit,
-        can_be_named=is_enough,
-    )
+def _on_changed_values(sample: Sample, name: str, change: Change, limit: str) -> Iterator[Fault]:
+    op, signature = sample.answer.op, sample.parts[0].signature
+    x = sample.parts[0].input(signature.data[0]).flat[:4096]
+
+    def model(part: Call) -> Sequence[Array]:
+        if signature.indexes:  # such an op only moves values, and its table may be too large to change
+            return [change(golden) if golden.dtype == x.dtype else golden for golden in part.goldens]
+        return op.computed(_changed(part, change), part.outputs)
+
+    # Where the change makes most values of a row tie, any wrong answer would fit.
+    keeps_variety = 2 * len(np.unique(bits(change(x)))) > len(np.unique(bits(x)))
+    is_enough = not signature.positions or (sample.wrong.sum() >= 8 and keeps_variety)
+    yield from _gives(sample, name, model, change, limit=limit, can_be_named=is_enough)
 
 
 def _with_other_tuples(sample: Sample, index: str) -> Iterator[Fault]:
@@ -239,7 +227,7 @@ def _with_other_tuples(sample: Sample, index: str) -> Iterator[Fault]:
         ),
     ]
 
-    def computed(part: Call, change: Change) -> Sequence[Array]:
+    def computed(change: Change, part: Call) -> Sequence[Array]:
         tuples = (change(as_tuples(part, index)[0].astype(np.int64)).astype(np.int64) % axes).reshape(
             part.input(index).shape
         )
@@ -249,9 +237,7 @@ def _with_other_tuples(sample: Sample, index: str) -> Iterator[Fault]:
     # A few tuples fit many faults by chance, however wide their slices are.
     is_enough = len(np.unique(bits(sample.expected[0][sample.wrong][:: elements_at_once(call)][:4096]))) >= 12
     for name, change, limit in changes:
-        yield from _gives(
-            sample, name, lambda part: computed(part, change), limit=limit, can_be_named=is_enough
-        )
+        yield from _gives(sample, name, partial(computed, change), limit=limit, can_be_named=is_enough)
 
 
 def elements_at_once(call: Call) -> int:
@@ -293,7 +279,7 @@ def _saturated(x: Array) -> Array:
 
 
 def _nans_as_zero(x: Array) -> Array:
-    return np.where(is_nan(x), np.zeros(1, bits(x).dtype), bits(x)).view(x.dtype)
+    return np.where(is_nan(x), np.zeros((), bits(x).dtype), bits(x)).view(x.dtype)
 
 
 def _changes(dtype: DType) -> Iterator[tuple[str, Change, str]]:

@@ -33,7 +33,7 @@ class Sample(NamedTuple):
     def in_any_output(self, masks_of: Callable[[int, Call], Sequence[Array]]) -> Array:
         """`masks_of(number, part)` gives a mask for each output of that part."""
         each_part = (masks_of(number, part) for number, part in enumerate(self.parts))
-        return _joined(np.logical_or.reduce([masks[slot] for slot in self.slots]) for masks in each_part)
+        return joined(np.logical_or.reduce([masks[slot] for slot in self.slots]) for masks in each_part)
 
     def as_if_right(self) -> Sample:
         parts = [part._replace(outputs=part.goldens) for part in self.parts]
@@ -60,12 +60,12 @@ def sample_of(answer: Answer, slot: int, wrong_places: Array) -> Sample:
         answer,
         parts,
         slots,
-        _joined(
+        joined(
             flat_places(every.within(name, block), shape, np.arange(part.outputs[slot].size))
             for block, part in zip(chosen, parts)
         ),
-        [_joined(part.goldens[each] for part in parts) for each in slots],
-        [_joined(part.outputs[each] for part in parts) for each in slots],
+        [joined(part.goldens[each] for part in parts) for each in slots],
+        [joined(part.outputs[each] for part in parts) for each in slots],
         np.empty(0),
     )
     return sample._replace(wrong=sample.in_any_output(lambda _, part: wrong_elements(part, answer.exact)))
@@ -75,6 +75,6 @@ def _spread(places: Array, count: int) -> list[int]:
     return list(places[np.arange(count) * len(places) // max(count, 1)].tolist())
 
 
-def _joined(tensors: Iterable[Array]) -> Array:
+def joined(tensors: Iterable[Array]) -> Array:
     first, *others = (blocks.dense(np.asarray(x)).reshape(-1) for x in tensors)
     return np.concatenate([bits(x) for x in (first, *others)]).view(first.dtype)

@@ -125,7 +125,7 @@ def _index_dtype_hint(op: Op, outputs: Sequence[Array]) -> Iterator[str]:
 
 def _mismatches(answer: Answer) -> dict[int, Mismatches]:
     """For each output that has any. Each thread takes one stretch of the blocks."""
-    call, parts = answer.parts.call, answer.blocks()
+    call, parts = answer.parts.call, answer.all_blocks()
 
     def in_stretch(stretch: Sequence[blocks.Block]) -> dict[int, Mismatches]:
         found: dict[int, Mismatches] = {}

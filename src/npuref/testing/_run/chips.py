@@ -32,7 +32,8 @@ def fitted_to_chip(op: Op, selection: Selection, abilities: Abilities) -> tuple[
     # A custom op may run on a chip that lacks the built-in one. What the chip cannot hold is still left out.
     without = dict.fromkeys([*selection.without, *targets.RULED_OUT.get(chip, ())])
     wanted = [name_of(dtype) for dtype in selection.in_force(op).dtypes]
-    lacking = [dtype for dtype in wanted if dtype == "bfloat16" and chip in targets.FIRST_CHIPS]
+    held = op.support.get("Ascend910" if chip in targets.FIRST_CHIPS else None, ())
+    lacking = [dtype for dtype in wanted if dtype not in held]
     if lacking and (selection.dtypes is not None or lacking == wanted):
         detail = f"the chip {name} lacks {', '.join(lacking)}; to send that all the same, give --target none"
         raise OpError(op.name, Rule.DTYPE, detail)

@@ -24,7 +24,8 @@ from .._cases.choice import Choice
 from .._cases.drawing import Dealer
 from .._cases.limits import Limits
 from .._cases.only import each_once, matching, patterns_of, require_size
-from .._cases.rules import Rules, sequence
+from .._cases.rules import Rules
+from .._cases.sequence import sequence
 from .._files.case_files import read_cases
 from .._kernels.kernels import run_one
 from .._options import each_of, numbers, option, whole
@@ -185,7 +186,8 @@ class Selection(Limits):
         if 3 * max(tiles) * max(self.cores, default=1) > _MOST_AIMED_ELEMENTS:
             detail = f"three tiles on each core are past the limit of {_MOST_AIMED_ELEMENTS:,} elements"
             raise OpError(op.name, Rule.ARGUMENT, detail)
-        aimed = list(filter(None, Rules(template, Dealer(self.seed)).aimed(tiles, self.cores)))
+        rules = Rules(template, Dealer(self.seed))
+        aimed = list(filter(None, rules.calls(rules.aimed(tiles, self.cores))))
         for name, count in (("tile", max(self.tile, default=0)), ("cores", max(self.cores, default=0))):
             if count > max((case.size for case in aimed), default=0):
                 detail = (

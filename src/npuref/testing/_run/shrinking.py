@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -46,17 +47,20 @@ class Shrinker:
                 self._smallest_lengths()
         except OutOfBudget:
             self._findings.append("shrinking stopped at its limit of launches or time")
-        findings = [words for _, words in self._thresholds] + self._findings
+        # Strides and broadcasting need an axis of 2 to show at all.
+        fewest = 2 if self._needs_layout or masks_of(self._case) else 1
+        findings = [words for length, words in self._thresholds if length > fewest] + self._findings
         case, report = (
             (self._first, self._first_report) if self._case.id == start else (self._case, self._report)
         )
         report = report.with_lines(*["; ".join(findings)] * bool(findings))
         if case is not self._first:  # a small case fits faults that the first has ruled out
             report = replace(report, guesses=()).with_lines(*self._about_the_first())
+        limits = [*report.limits, *(each for each in self._first_report.limits if each not in report.limits)]
         if self._needs_layout:
-            word = "strided-output" if self._case.layouts.keys() - case.op.signature.inputs else "strided"
-            report = replace(report, limits=(*report.limits, ("without", [word])))
-        return case, report
+            needs_an_out = self._case.layouts.keys() - case.op.signature.inputs
+            limits.append(("without", ["strided-output" if needs_an_out else "strided"]))
+        return case, replace(report, limits=tuple(limits))
 
     def rules_out(self, other: object) -> bool:
         """Whether a case lacks something that this failure was found to need."""
@@ -109,8 +113,8 @@ class Shrinker:
             )
 
     def _smallest_lengths(self) -> None:
-        self._fewer_axes()
         self._start_at_the_wrong_element()
+        self._fewer_axes()
         for axis in self._axes():
             self._take_if_it_fails(self._with_length(axis, 1))
         self._fewer_axes()
@@ -131,6 +135,7 @@ class Shrinker:
     def _fewer_axes(self) -> bool:
         """Merge the first axes of each name. Says whether a call with fewer was tried in vain."""
         signature, is_in_vain = self._case.op.signature, False
+        self._merge_names()
         for name in (name for name in signature.names if name in signature.stars):
             axes = self._case.form.lengths[name]
             for rank in range(fewest_axes(signature, name) or math.prod(axes) > 1, len(axes)):
@@ -141,6 +146,16 @@ class Shrinker:
                         break
                     is_in_vain = True
         return is_in_vain
+
+    def _merge_names(self) -> None:
+        """Names that stand in the same tensors may be one thing to a kernel, as rows around an axis are."""
+        form = self._case.form
+        stars = dict.fromkeys(name for name, _ in form.free if name in self._case.op.signature.stars)
+        for one, other in combinations(stars, 2):
+            lengths = self._case.form.lengths
+            if all((f"*{one}" in words) == (f"*{other}" in words) for words in form.words.values()):
+                merged = {one: (math.prod(lengths[one] + lengths[other]),), other: ()}
+                self._take_if_it_fails(resized(self._case, {**lengths, **merged}))
 
     def _start_at_the_wrong_element(self) -> None:
         """If it is the values that matter, no length should get the blame for where they happened to lie."""

@@ -1,0 +1,55 @@
+"""The built-in cases of any op, as one sequence. Its rules take turns, so any first part has some of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..._base.dtypes import Shape
+from .case import Case
+from .drawing import Dealer, Wish
+from .in_a_row import calls_in_a_row
+from .rules import Rules
+
+# A rule that gives nothing new so many times in a row has run out.
+_MOST_MISSES = 200
+
+
+def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
+    """Distinct cases, without end unless the limits leave only a few. `shapes` are the main input's."""
+    rules, seen = Rules(template, Dealer(template.seed)), set[str]()
+
+    def new(calls: Iterable[Case | Wish | None]) -> Iterator[list[Case]]:
+        return _new_runs(([case] if case else [] for case in rules.calls(calls)), seen)
+
+    # Each rule with its share of the cases, for as long as it has any.
+    shares = {new(rules.on_shapes(shapes)): 1.0} if shapes else {
+        new(rules.landmarks()): 18,
+        new(rules.corners()): 6,
+        new(rules.anything()): 10,
+        new(rules.large()): 10,
+        new(rules.edges()): 7,
+        _new_runs(calls_in_a_row(rules), seen): 7,
+        new(rules.hard_values()): 4,
+        new(rules.huge()): 2,
+    }  # fmt: skip
+    given = dict.fromkeys(shares, 0)
+    while given:
+        rule = min(given, key=lambda rule: (given[rule] + 0.5) / shares[rule])
+        run = next(rule, [])
+        given[rule] += len(run)
+        yield from run
+        if not run:
+            del given[rule]
+
+
+def _new_runs(runs: Iterable[list[Case]], seen: set[str]) -> Iterator[list[Case]]:
+    """Calls in a row stay together, up to the first that has been seen."""
+    misses = 0
+    for run in runs:
+        new = run[: next((place for place, case in enumerate(run) if case.id in seen), None)]
+        seen.update(case.id for case in new)
+        misses = 0 if new else misses + 1
+        if new:
+            yield new
+        elif misses > _MOST_MISSES:
+            return
