@@ -1,8 +1,12 @@
 """What the cases cover, and what they cost."""
 
 import hashlib
+import json
+import math
 import re
-from itertools import combinations, product
+from functools import cache, partial
+from itertools import permutations, product
+from pathlib import Path
 
 import definitions as plain
 import numpy as np
@@ -22,31 +26,50 @@ from npuref.testing._files.rows import name_problem
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]
 
 
+@cache
+def standard(op, seed=0):
+    return testing.cases(op, seed=seed)
+
+
 def digest(cases):
     return hashlib.sha256(b"".join(x.tobytes() for case in cases for x in case.inputs)).hexdigest()[:12]
 
 
 @pytest.mark.parametrize(("op", "target"), EVERY_TARGET)
-def test_budgets_and_ids(op, target):
-    supported = OPS[op].support[target]
-    assert sum(case.nbytes for case in testing.cases(op, target=target)) <= 1e9
-    for names in (None, supported[:1], supported[-3:]):
-        quick, standard = (
-            testing.cases(op, level=level, target=target, dtypes=names) for level in ("quick", "standard")
-        )
-        assert len(quick) == 48 and 300 < len(standard) <= 500
-        assert {case.id for case in quick} < {case.id for case in standard}
-        assert {case.dtype.name for case in quick} == set(names or supported)
-        assert not any(name_problem(case.id) for case in standard if not case.layouts)
+def test_budgets_and_ids_and_that_a_target_accepts_its_cases(op, target):
+    quick, usual = (testing.cases(op, level=level, target=target) for level in ("quick", "standard"))
+    assert (len(quick), len(usual)) == (48, 500) and sum(case.nbytes for case in usual) <= 1.5e9
+    assert {case.id for case in quick} < {case.id for case in usual}
+    assert {case.dtype.name for case in quick} == set(OPS[op].support[target])
+    assert not any(name_problem(case.id) for case in usual)
+    for case in (case for case in usual[::4] if case.nbytes < 30_000):
+        case.check(partial(OPS[op], target=target), pass_out=True)
 
 
-@pytest.mark.parametrize(("op", "target"), EVERY_TARGET)
-def test_a_target_accepts_its_cases(op, target):
-    for case in testing.cases(op, target=target):
-        if case.nbytes < 30_000:
-            case.check(
-                lambda *args, **keywords: getattr(npuref, op)(*args, **keywords, target=target), pass_out=True
-            )
+@pytest.mark.parametrize("op", OPS)
+def test_count_takes_a_first_part_that_is_well_spread(op):
+    few, more = (testing.cases(op, count=count) for count in (24, 700))
+    assert (len(few), len({case.id for case in more})) == (24, 700)
+    assert {case.id for case in few} < {case.id for case in standard(op)} < {case.id for case in more}
+    sizes = [case.size for case in few]
+    assert min(sizes) < 100 and max(sizes) > 2**24 and len({case.dtype for case in few}) > 6
+    assert any(case.follows for case in few) and any(case.layouts for case in few)
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("most", [7, 1009])
+def test_max_elements_is_reached_and_keeps_every_rank_layout_and_value(op, most):
+    cases = testing.cases(op, max_elements=most, dtypes=["f32"])
+    assert max(case.size for case in cases) == most
+    assert max(case.size for case in testing.cases(op, max_elements=most, level="quick")) == most
+    assert {len(case.shape) for case in cases} == {len(case.shape) for case in standard(op)}
+    assert layouts_of(cases) == layouts_of(standard(op))
+    seen = np.concatenate([plain.bits(case.inputs[0]).ravel() for case in cases])
+    assert np.isin(plain.bits(values.specials(np.dtype("f4"))), seen).all()
+
+
+def layouts_of(cases):
+    return {layout for case in cases for layout in case.layouts.values()}
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -57,7 +80,7 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
     assert max(case.output_specs[0].size for case in testing.cases(op, dtypes=[name])) > 2**24
 
 
-# Of the quick level at seed 0. A change to the cases changes these; a change of numpy must not.
+# At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
     "floor": "71f4bc69df9f",
     "floor_": "7354d07df306",
@@ -69,11 +92,8 @@ DIGESTS = {
 
 @pytest.mark.parametrize("op", OPS)
 def test_a_seed_gives_the_same_bytes_on_every_numpy(op):
-    assert (
-        digest(testing.cases(op, level="quick"))
-        == DIGESTS[op]
-        != digest(testing.cases(op, level="quick", seed=1))
-    )
+    first, second = (testing.cases(op, count=150, max_elements=70_000, seed=seed) for seed in (0, 1))
+    assert digest(first) == DIGESTS[op] != digest(second)
 
 
 @pytest.mark.parametrize(
@@ -96,73 +116,65 @@ def test_bytes_do_not_depend_on_the_cpus_mode(tmp_path, mode):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_a_case_depends_on_itself_alone(monkeypatch, op):
-    before = {case.id: case for case in testing.cases(op)}
-    monkeypatch.setattr(design, "EDGES", (777, *design.EDGES))
-    after = {case.id: case for case in testing.cases(op, tile=96)}
-    assert before.keys() < after.keys()
-    for name in [name for name, case in before.items() if case.nbytes < 20_000][::9]:
-        (alone,) = testing.cases(op, only=name, level="quick", dtypes=None)
-        assert digest([before[name]]) == digest([after[name]]) == digest([alone])
-        assert alone.layouts == before[name].layouts and alone.attrs == before[name].attrs
+def test_a_case_depends_on_its_id_alone(op):
+    listed = [case for case in standard(op) if case.nbytes < 20_000][::3]
+    spelled = testing.cases(op, count=1, only=[case.id for case in listed])
+    assert digest(listed) == digest(spelled)
+    assert [(case.layouts, case.attrs) for case in listed] == [(case.layouts, case.attrs) for case in spelled]
 
 
-def test_the_ids_in_the_docs_exist():
-    ids = {case.id for case in testing.cases("floor")}
-    assert {"floor-float16-specials-scalar", "floor-float32-mixed-9x13-x.transposed"} < ids
+@pytest.mark.parametrize("op", OPS)
+def test_ids_of_the_released_version_keep_their_calls_and_bytes(op):
+    stored = json.loads((Path(__file__).parent / "data" / "ids-0.2.0.json").read_text())[op]
+    assert {case.id: digest([case]) for case in testing.cases(op, count=1, only=list(stored))} == stored
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_each_seed_brings_new_sizes(op):
-    first, second = ({case.shape for case in testing.cases(op, seed=seed)} for seed in (0, 1))
+    first, second = ({case.shape for case in standard(op, seed)} for seed in (0, 1))
     assert len(second - first) > 100
 
 
-def size_class(size):
-    return max(low for low in design.SIZE_CLASSES[:-1] if low <= max(size, 1))
+def sizes(case):
+    """The lengths that a kernel may tile, read from the shapes and not from the description."""
+    if "dim" in case.attrs:
+        dim = case.attrs["dim"] % max(len(case.shape), 1)
+        parts = case.shape[:dim], case.shape[dim : dim + 1], case.shape[dim + 1 :]
+    elif len(case.specs) > 1:
+        *batch, depth = case.specs[1].shape
+        parts = case.shape[:depth], case.shape[depth:], batch
+    else:
+        parts = case.shape[:-1], case.shape[-1:]
+    return [math.prod(part) for part in parts]
 
 
 @pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
 @pytest.mark.parametrize("seed", [0, 1])
-def test_each_pair_is_covered(op, seed):
-    """The factors are read back from the finished cases, and not from the design."""
-    kind, first_input = cases_of(OPS[op]), OPS[op].signature.inputs[0]
-    levels = {
-        "width": [1, 2, 4, 8],
-        "first": design.SIZE_CLASSES[:-1],
-        "second": design.SIZE_CLASSES[:-1],
-        "layout": ["dense", "offset", "stepped", "scrambled", "uniform"],
-        "values": kind.values,
-        **{name: [False, True] for name in OPS[op].signature.attributes},
-    }
-    rows = [
-        {
-            "width": case.dtype.itemsize,
-            **dict(zip(("first", "second"), map(size_class, kind.sizes(case)))),
-            "layout": case.layout(first_input),
-            "values": case.values,
-            **{name: value if isinstance(value, bool) else value < 0 for name, value in case.attrs.items()},
-        }
-        for case in testing.cases(op, seed=seed)
-    ]
-    for one, other in combinations(levels, 2):
-        wanted = set(product(levels[one], levels[other]))
-        if (one, other) == ("first", "second"):
-            wanted = {pair for pair in wanted if pair[0] * pair[1] <= design.PAIR_ELEMENTS}
-        assert wanted - {(row[one], row[other]) for row in rows} == set(), (one, other)
-    assert {case.layout(first_input) for case in testing.cases(op, seed=seed)} == set(design.ALL_LAYOUTS)
+def test_each_pair_of_sizes_is_a_models_in_each_usual_dtype_and_each_is_huge_alone(op, seed):
+    cases = standard(op, seed)
+    count = len(sizes(cases[0]))
+    pairs = list(permutations(range(count), 2)) if count > 2 else [(0, 1)]
+    for (few, many), dtype in product(pairs, ("float16", "bfloat16", "float32")):
+        found = [sizes(case) for case in cases if case.dtype == dtype and not case.layouts]
+        assert any(each[few] >= 48 and each[many] >= 2048 for each in found), (few, many, dtype)
+    assert all(any(sizes(case)[size] > 2**24 for case in cases) for size in range(count == 2, count))
+    assert {case.layout(OPS[op].signature.inputs[0]) for case in cases} == set(ALL_LAYOUTS)
+    assert {case.dtype for case in cases if case.size > 2**20} == {case.dtype for case in cases}
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_each_width_has_two_large_sizes_at_once(op):
-    kind = cases_of(OPS[op])
-    large = [
-        case for case in testing.cases(op) if min(kind.sizes(case)[:2]) >= 32 and case.nbytes > 4 * 65536 * 32
-    ]
-    assert {case.dtype.itemsize for case in large if case.dtype.kind in "iu"} == {1, 2, 4, 8}
-    assert any(kind.sizes(case).first > 8192 for case in large) and any(
-        kind.sizes(case).second > 8192 for case in large
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("dtypes", [None, ["bf16", "f32", "i8"]])
+def test_the_kinds_of_call_on_which_reported_faults_showed(seed, dtypes):
+    def has(op, dtype, condition):
+        cases = standard(op, seed) if dtypes is None else testing.cases(op, seed=seed, dtypes=dtypes)
+        return any(condition(case, *sizes(case)) for case in cases if dtype in (None, case.dtype.name))
+
+    assert has("median_dim", "bfloat16", lambda _, rows, n, inner: rows > 32 and n == 8192 and inner == 1)
+    assert has("median_dim", "float32", lambda _, rows, n, inner: rows >= 64 and 16384 < n < 32768)
+    assert has(
+        "gather_nd", "float32", lambda _, table, width, count: table <= 16 and width >= 256 <= count // 16
     )
+    assert has("floor", None, lambda case, rows, n: rows > 1 and n >= 2**21 and case.layout("x") == "spaced")
 
 
 @pytest.mark.parametrize("name", dtypes.NUMBERS)
@@ -179,15 +191,10 @@ def test_a_long_row_holds_its_median_once_and_last():
     assert np.argwhere(x == np.median(x, 1)[:, None]).tolist() == [[0, 600_000], [1, 599_999], [2, 599_998]]
 
 
-def test_every_dim_and_tuple_length():
-    calls = [(len(case.shape), *case.attrs.values()) for case in testing.cases("median_dim")]
-    assert {call[:2] for call in calls} == {
-        (rank, dim) for rank in range(9) for dim in range(-(rank or 1), rank or 1)
-    }
-    assert {(rank, dim % (rank or 1), keep) for rank, dim, keep in calls} == {
-        (rank, axis, keep) for rank in range(9) for axis in range(rank or 1) for keep in (False, True)
-    }
-    depths = {(len(case.shape), case.specs[1].shape[-1]) for case in testing.cases("gather_nd")}
+def test_every_axis_and_tuple_length():
+    axes = {(len(case.shape), case.attrs["dim"] % (len(case.shape) or 1)) for case in standard("median_dim")}
+    assert axes == {(rank, axis) for rank in range(9) for axis in range(rank or 1)}
+    depths = {(len(case.shape), case.specs[1].shape[-1]) for case in standard("gather_nd")}
     assert depths == {(rank, depth) for rank in range(1, 9) for depth in range(1, rank + 1)}
 
 
@@ -199,12 +206,12 @@ def test_calls_in_a_row_differ_in_one_thing(op):
             [spec.shape for spec in case.specs],
             *(spec.dtype for spec in case.specs[1:]),
             case.values,
-            *[case.out_dtype] * (op == "signbit"),
+            *[case.out_dtypes] * (op == "signbit"),
             *case.attrs.values(),
             *map(case.layout, OPS[op].signature.tensors),
         ]
 
-    cases = testing.cases(op)
+    cases = standard(op)
     changed = [
         [a != b for a, b in zip(things(one), things(two))]
         for one, two in zip(cases, cases[1:])

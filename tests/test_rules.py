@@ -122,7 +122,9 @@ def test_every_rule_is_tested_and_documented():
         "view-bounds",
         "workspace",
         "executor",
-    }  # the facade's
+        "shape-match",
+        "value-range",
+    }  # the facade's, and those that only described ops can break
     assert set(re.findall(r"^\| `([a-z0-9-]+)` \|", OPS_PAGE, re.MULTILINE)) == rules
 
 

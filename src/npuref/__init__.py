@@ -14,8 +14,9 @@ from ._ops.roles import Attr, Axis, Flag, In, Index, InOut, Out, Positions
 from ._ops.signbit import signbit
 
 __all__ = [
-    "DTYPES", "Attr", "Axis", "DeviceLimitWarning", "FileError", "Flag", "In", "InOut", "Index", "OpError", "Out",
-    "Positions", "SetupError", "__version__", "define", "floor", "floor_", "gather_nd", "median_dim", "signbit",
+    "DTYPES", "Attr", "Axis", "DeviceLimitWarning", "FileError", "Flag", "In", "InOut", "Index", "OpError",
+    "Out", "Positions", "SetupError", "__version__", "define", "floor", "floor_", "gather_nd", "median_dim",
+    "signbit",
 ]  # fmt: skip
 
 

@@ -179,6 +179,8 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser, ops: list[Op])
             )
             about = f"{op}: {getattr(op.signature.roles[name], 'help', '') or kind.value}".replace("%", "%%")
             add(flag(name), dest=f"op.{name}", default=argparse.SUPPRESS, help=about, **how)
+            if op.signature.attributes.get(name) is True:
+                add(flag(f"no_{name}"), dest=f"op.{name}", default=argparse.SUPPRESS, action="store_false")
     if command in ("check", "verify", "test"):
         add("--json", action="store_true", help="print the verdict as JSON")
     if command in ("verify", "test"):

@@ -16,7 +16,7 @@ _TAKEN = (
 )  # fmt: skip
 
 
-def contradictions(signature: Signature) -> Iterator[str]:
+def contradictions(signature: Signature, is_like_another: bool) -> Iterator[str]:
     """Only the first is to be trusted, since each check relies on those before it."""
     if not signature.data or not signature.outputs:
         yield "it needs an In or InOut with no dtype of its own, and an output"
@@ -25,8 +25,9 @@ def contradictions(signature: Signature) -> Iterator[str]:
         if is_taken or (name == "out" and name not in signature.outs):
             yield f"the name {name} is taken; give the parameter another"
     for name in signature.names:
-        if name in (*signature.types, "dtype", "inputs"):
-            yield f"an input cannot have an axis called {name}, since that name is an attribute's, or is taken"
+        # An op like another may have any attribute, since its functions never ask for an axis.
+        if name in (*signature.types, "dtype", "inputs") and not is_like_another:
+            yield f"an input cannot have an axis called {name}: that name is an attribute's, or is taken"
     for name, role in signature.tensor_roles.items():
         if name not in signature.words and not (callable(role.axes) and name in signature.outs):
             yield f"{name}: its axes must be words, as in '*outer n'"
@@ -75,7 +76,7 @@ def _in_names_of_axes(signature: Signature) -> Iterator[str]:
             [],
             [*signature.words[name][-1:]],
         ):
-            yield f"{name}: a word with a # is the last one of an Index into a name with a *, as in '*tuples #table'"
+            yield f"{name}: only an Index into a name with a * has a #, and it must, as in '*tuples #table'"
     flags = [(name, role.negative) for name, role in signature.indexes.items()]
     for name, flag in flags + [(name, role.exact_if) for name, role in signature.positions.items()]:
         if flag and isinstance(flag, str) and signature.types.get(flag) is not AttrType.FLAG:
@@ -103,4 +104,5 @@ def _in_functions(signature: Signature) -> Iterator[str]:
         else:
             function = getattr(role, "axes", None)
         for asked in set(asked_by(function) if callable(function) else ()).difference(known):
-            yield f"{name}: its function asks for {asked}, but can have only {', '.join(each for each in known if each != 'inputs')}"
+            offered = ", ".join(each for each in known if each != "inputs")
+            yield f"{name}: its function asks for {asked}, but can have only {offered}"

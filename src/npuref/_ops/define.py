@@ -120,7 +120,7 @@ def _signature(
         except (ValueError, TypeError, KeyError) as error:
             raise blame(f"{name}: {error}") from None
     signature = Signature(roles, whole.replace("*", " ").replace(",", " ").split(), c_names)
-    for problem in contradictions(signature):
+    for problem in contradictions(signature, is_like_another=c_names is not None):
         raise blame(problem)
     return signature
 
@@ -170,7 +170,7 @@ def _roles_like(
             raise OpError(op, Rule.DEFINITION, f"the definition has no parameter {name}")
         is_flag = isinstance(own[name].default, bool)
         choices = _on_tensors(model, choices) if callable(choices) else choices
-        roles[name] = Attr(choices, own[name].default if is_flag else None, bool if is_flag else None)
+        roles[name] = Attr(choices, own[name].default if is_flag else None, bool if is_flag else int)
     order = {name: place for place, name in enumerate(own)}
     attributes = sorted(roles, key=lambda name: (isinstance(roles[name].default, bool), order.get(name, 0)))  # type: ignore[union-attr]
     return {name: roles.get(name) or model.roles[name] for name in (*model.inputs, *attributes, *model.outs)}

@@ -80,13 +80,12 @@ class OwnDefinition:
                 # numpy's own loops for long and for short arrays differ in the signs of zeros and NaNs.
                 if (wrong := differs(earlier, now, any_nan=True, any_zero=True)).any():
                     names = " ".join(dict.fromkeys(name for name, _ in parts.axes))
-                    raise OpError(
-                        self._op,
-                        Rule.DEFINITION,
-                        f"the definition is at fault: it is not elementwise along {names}: for one position it gave "
-                        f"{name} = {earlier[wrong][0]} among others, and {now[wrong][0]} alone. "
-                        f"If that is meant, give whole={names!r}. If some values have no one result, give defined=",
+                    detail = (
+                        f"it is not elementwise along {names}: for one position it gave {name} = "
+                        f"{earlier[wrong][0]} among others, and {now[wrong][0]} alone. If that is meant, "
+                        f"give whole={names!r}. If some values have no one result, give the input defined="
                     )
+                    raise OpError(self._op, Rule.DEFINITION, f"the definition is at fault: {detail}")
 
     def _checked_results(self, call: Call) -> list[Array]:
         results = dict(zip(call.signature.outputs, self.results(call)))

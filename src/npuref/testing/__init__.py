@@ -11,6 +11,6 @@ from ._run.selection import cases
 from ._suite import run_suite
 
 __all__ = [
-    "Case", "Failure", "InvalidCase", "Outcome", "Report", "Summary", "aclnn_kernel", "assert_matches", "cases",
-    "check", "invalid_cases", "program_kernel", "run_suite", "torch_kernel",
+    "Case", "Failure", "InvalidCase", "Outcome", "Report", "Summary", "aclnn_kernel", "assert_matches",
+    "cases", "check", "invalid_cases", "program_kernel", "run_suite", "torch_kernel",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Declaring an option once, as a field of a dataclass. Its keyword, its flag and its checks follow from that."""
+"""Declaring an option once, as a field of a dataclass. Its keyword, flag and checks follow from that."""
 
 from __future__ import annotations
 

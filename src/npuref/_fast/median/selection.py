@@ -30,7 +30,7 @@ _HISTOGRAM_BITS = 16
 
 
 def each_row_block(work: Callable[[blocks.Block, RowBlock], object], rows: Array) -> None:
-    """Cut the rows into blocks, and call `work` with where each lies, and its rows as they suit its method."""
+    """Cut the rows into blocks, and call `work` with where each lies and with its rows."""
     length, element_bytes = rows.shape[-1], _element_bytes(rows)
     fits = length <= row_blocks.piece_size(element_bytes)
     width = length if fits else row_blocks.even_share(length, blocks.capacity(8))

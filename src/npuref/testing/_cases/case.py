@@ -65,7 +65,7 @@ class Case:
     follows: bool = False
     #: The options of `cases` that gave it.
     chosen_with: Attrs = field(default_factory=dict)
-    #: (case, kernel, **options) -> the report. It is passed in, since the kernels are built on this module.
+    #: (case, kernel, **options) -> the report. It is passed in, since the kernels import this module.
     runner: Callable[..., Report] | None = None
 
     def __str__(self) -> str:
@@ -76,7 +76,8 @@ class Case:
             return f"<no call of {self.op} yet>"
         if self.values == "drawn":
             return f"Case({self.op}, inputs={self.data()}, attrs={self.attrs}, layouts={self.layouts})"
-        return f"npuref.testing.cases({op_source(self.op)}{as_keywords({**self.chosen_with, 'only': self.id})})[0]"
+        options = as_keywords({**self.chosen_with, "only": self.id})
+        return f"npuref.testing.cases({op_source(self.op)}{options})[0]"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))  # Hypothesis would otherwise print every field

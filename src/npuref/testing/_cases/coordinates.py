@@ -82,7 +82,7 @@ def _with_signs(kind: str, stream: Stream, tuples: Array, low: Array) -> Array:
 
 
 def _unique(kind: str, stream: Stream, case: Case, name: str) -> Array:
-    """In each row, one place from each of as many equal stretches, the last place and the first among them."""
+    """In each row, one place from each of as many stretches, with the first and the last among them."""
     signature, spec = case.op.signature, case.tensors[name]
     into, axes = signature.indexes[name].into, bounds(case, name)[1] + 1
     shape = spec.shape[:-1] if into in signature.stars else spec.shape

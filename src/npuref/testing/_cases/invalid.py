@@ -98,7 +98,7 @@ def invalid_cases(op: str | Op, *, target: str | None = targets.DEFAULT_CHIP) ->
 
 
 def invalid_within(op: Op, limits: Limits) -> list[InvalidCase]:
-    """Each is a valid call within the limits, with one thing made wrong. The op says which rule that breaks."""
+    """Each is a valid call within the limits, with one thing made wrong. The op names the rule."""
     valid, found = _valid_call(op, limits), {}
     for label, specs, attrs in _breaking(valid) if valid else ():
         assert valid
@@ -186,13 +186,17 @@ def _breaking(valid: Case) -> Iterator[tuple[str, Specs, Attrs]]:
 
     for name, index in signature.indexes.items():
         if index.into in signature.stars:
-            yield f"scalar-{name}", {**specs, name: Spec(specs[name].dtype, ())}, {}
-            for depth in (0, len(specs[signature.input_with(index.into)].shape) + 1):
-                yield (
-                    str(depth),
-                    {**specs, name: Spec(specs[name].dtype, (*specs[name].shape[:-1], depth))},
-                    {},
-                )
+            table = signature.input_with(index.into)
+            matrix = reshaped(
+                {
+                    **dict.fromkeys(signature.stars.intersection(signature.names_in(table)), ()),
+                    index.into: (2, 3),
+                }
+            )
+            dtype_of_it, batch = specs[name].dtype, specs[name].shape[:-1]
+            yield f"scalar-{name}", {**matrix, name: Spec(dtype_of_it, ())}, {}
+            for depth in (0, 3):
+                yield str(depth), {**matrix, name: Spec(dtype_of_it, (*batch, depth))}, {}
     for name, axis in signature.axes.items():
         yield from _breaking_an_axis(valid, name, axis, reshaped)
 
@@ -239,7 +243,7 @@ def _broken_rule(valid: Case, specs: Specs, attrs: Attrs) -> str | None:
 
 
 def _is_documented(op: Op, rule: str, specs: Specs, valid: Case) -> bool:
-    """The vendor's pages give a status for little that concerns indices, or the rank of an op along an axis."""
+    """The vendor gives a status for little that concerns indices, or the rank of an op along an axis."""
     indexes = [(specs[name], valid.tensors[name]) for name in op.signature.indexes]
     if rule == Rule.RANK:
         return not op.signature.axes and all(spec and spec.shape for spec, _ in indexes)

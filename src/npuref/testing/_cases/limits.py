@@ -49,7 +49,7 @@ def _words(op: str, name: str, given: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Limits:
-    """As the user states them or, from `in_force`, as they hold for the cases. docs/cases.md describes each."""
+    """As the user states them or, from `in_force`, as they hold for the cases. See docs/cases.md."""
 
     target: str | None = option(
         None, _target, "accept only what this chip does, as in Ascend910B or ArmNN", metavar="CHIP"

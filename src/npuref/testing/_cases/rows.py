@@ -1,4 +1,4 @@
-"""Rows for an op that sorts. Each is built around one element, since a hard value tests only where it is taken."""
+"""Rows for an op that sorts. Each is built around one element, since a hard value tests only if taken."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _LONGEST_SHUFFLED = 1 << 19
 
 
 def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, at_the_median: bool) -> Array:
-    """`count` rows of one kind. Their chosen element is the median, or else the lowest, the highest or any."""
+    """`count` rows of one kind. Their centre is the median, or else the lowest, the highest or any."""
 
     def places(count: int) -> Array | int:
         if at_the_median:
@@ -149,7 +149,7 @@ def _around(
     places: Array | int,
     choices: int,
 ) -> Array:
-    """Shuffled rows: the centre sorts to its place, with `ties` copies to each side, the rest within `spreads`."""
+    """Shuffled rows: the centre at its place, `ties` copies to each side, the rest within `spreads`."""
     from_centre = stream.orders((len(centres), length)).astype(np.int32) - places
     distance = stream.patterns(np.dtype(np.uint16), from_centre.shape).astype(np.int32)
     distance %= np.asarray(spreads, np.int32)

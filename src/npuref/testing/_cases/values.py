@@ -217,8 +217,8 @@ def only_defined(op: Op, name: str, x: Array, attrs: Attrs) -> Array:
     )
     pool = flat[defined] if defined.any() else plain[is_defined(op.name, op.signature, name, plain, attrs)]
     if not len(pool):
-        detail = f"the description is at fault: for {name_of(x.dtype)} and {dict(attrs)}, no usual value of {name} is defined"
-        raise OpError(op.name, Rule.DEFINITION, detail)
+        detail = f"for {name_of(x.dtype)} and {dict(attrs)}, no usual value of {name} is defined"
+        raise OpError(op.name, Rule.DEFINITION, f"the description is at fault: {detail}")
     flat = flat.copy()
     flat[~defined] = repeated(pool[::-1], int((~defined).sum()))
     return flat.reshape(x.shape)

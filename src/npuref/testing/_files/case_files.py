@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 from ..._base.dtypes import Array, DType
 from ..._base.errors import FileError, OpError, Rule
@@ -31,6 +32,8 @@ from .rows import (
     name_problem,
     require_size,
 )
+
+T = TypeVar("T")
 
 #: The part of a row to blame for a broken rule. For any other, it is the shapes.
 _BLAME = {
@@ -121,10 +124,18 @@ def _case(row: Row, template: Case) -> Case:
     try:
         call = op.bind(row.inputs, row.attrs, target)
         specs = op.output_specs(call.form, template.limits.index_dtype)
-        shapes = row.out_shapes or [spec.shape for spec in specs]
+        declared = list(
+            map(
+                Spec,
+                _for_each_output(op, row.out_dtypes, [spec.dtype for spec in specs]),
+                _for_each_output(op, row.out_shapes, [spec.shape for spec in specs]),
+            )
+        )
         # A scalar may be declared as (1,), which has the same bytes.
-        shapes = [() if (shape, spec.shape) == ((1,), ()) else shape for shape, spec in zip(shapes, specs)]
-        declared = list(map(Spec, row.out_dtypes or [spec.dtype for spec in specs], shapes))
+        declared = [
+            Spec(own.dtype, ()) if (own.shape, spec.shape) == ((1,), ()) else own
+            for own, spec in zip(declared, specs)
+        ]
         op.check_outputs(declared, specs, target)
     except OpError as error:
         hint = f". {OTHER_DTYPE_HINT}" if error.rule == Rule.DTYPE else ""
@@ -145,15 +156,18 @@ def _case(row: Row, template: Case) -> Case:
         },
     )
     if not has_a_result(case):
-        shapes_text, rule = (
-            " and ".join(str(spec.shape) for spec in row.inputs),
-            Rule.INDEX if op.signature.indexes else Rule.EMPTY_AXIS,
-        )
+        rule = Rule.INDEX if op.signature.indexes else Rule.EMPTY_AXIS
+        shapes = " and ".join(str(spec.shape) for spec in row.inputs)
         raise row.error(
-            "shapes",
-            f"{op} has no result for {shapes_text}, since an axis that it needs is empty or too short [{rule.value}]",
+            "shapes", f"{op} has no result for {shapes}: an axis is empty or too short [{rule.value}]"
         )
     return case
+
+
+def _for_each_output(op: Op, declared: Sequence[T], usual: Sequence[T]) -> list[T]:
+    """A row declares all outputs, or those that are no inputs, or none."""
+    names = op.signature.outputs if len(declared) == len(usual) else op.signature.outs
+    return list((dict(zip(op.signature.outputs, usual)) | dict(zip(names, declared))).values())
 
 
 def _input_files(case_file: Path, row: Row, case: Case) -> list[TensorFile | None]:

@@ -114,8 +114,8 @@ class Run:
             cases, choice = _part(cases, part - 1, count), choice.then(f"--shard {part}/{count}")
             if not cases:
                 raise OpError(op.name, Rule.ARGUMENT, f"there are too few cases for {count} shards")
-        if len(cases) * self.options.repeat > MOST_RUNS:
-            detail = f"{len(cases)} cases with repeat={self.options.repeat} are past the limit of {MOST_RUNS:,} runs"
+        if len(cases) * (repeat := self.options.repeat) > MOST_RUNS:
+            detail = f"{len(cases)} cases with repeat={repeat} are past the limit of {MOST_RUNS:,} runs"
             raise OpError(op.name, Rule.ARGUMENT, detail)
         return Plan(selection, limits, cases, choice, [*notes, *_notes(abilities)])
 

@@ -174,7 +174,11 @@ class Selection(Limits):
             chosen += self._aimed(template)
         if level == "full" and not shapes:
             chosen += filter(None, Rules(template, Dealer(self.seed)).past_int32())
-        source = f"the {level} level{f' with count={self.count}' * bool(self.count)}{' on your shapes' * bool(shapes)}"
+        source = (
+            f"the {level} level"
+            + f" with count={count}" * bool(self.count)
+            + " on your shapes" * bool(shapes)
+        )
         chosen, notes = (
             _in_running_order(chosen),
             [f"No case of {source} has {lacking}, since {why}."] * bool(lacking),

@@ -202,7 +202,7 @@ class Shrinker:
 
     def _with_axes(self, name: str, axes: Shape) -> Case | None:
         case = self._case
-        if name in case.attributes:
+        if name not in case.form.lengths:
             return fitted(replace(case, attributes={**case.attributes, name: axes[0]}))
         return resized(case, {**case.form.lengths, name: axes})
 
@@ -231,7 +231,7 @@ class Shrinker:
 
     def _in_words(self, label: Label, length: int) -> str:
         (name, axis), case = label, self._case
-        if name in case.attributes:
+        if name not in case.form.lengths:
             return f"{name}={length:,}"
         noun, where = case.op.size_words.get(
             name, ("element", f" along {name}" * (len(case.form.lengths) > 1))

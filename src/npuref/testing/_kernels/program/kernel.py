@@ -37,7 +37,8 @@ class Program(Kernel):
 
     def __repr__(self) -> str:
         more = {"inputs": self.inputs, "outputs": self.outputs, "device": self.devices[:1]}
-        return f"npuref.testing.program_kernel({self.words!r}{as_keywords({name: more[name] for name in more if more[name]})})"
+        said = as_keywords({name: value for name, value in more.items() if value})
+        return f"npuref.testing.program_kernel({self.words!r}{said})"
 
     def start(self, op: Op, settings: Settings, job: int = 0) -> Driver:
         command = Command(op, self.words, self.inputs, self.outputs)
