@@ -21,6 +21,7 @@ from npuref._base import dtypes
 from npuref._ops import BUILT_IN as OPS
 from npuref.testing import strategies
 from npuref.testing._cases import values
+from npuref.testing._cases.layouts import ALL_LAYOUTS
 from npuref.testing._files.rows import name_problem
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]
@@ -82,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "71f4bc69df9f",
-    "floor_": "7354d07df306",
-    "signbit": "461ce7c36deb",
-    "median_dim": "539b4d0e1f96",
-    "gather_nd": "cfbd86e91432",
+    "floor": "4b5ae3c953de",
+    "floor_": "860dba6b9aca",
+    "signbit": "6a0566a382c4",
+    "median_dim": "231f7399d861",
+    "gather_nd": "2330600c0097",
 }
 
 

@@ -22,23 +22,20 @@ def refuse_bad_data(op: str, call: Call) -> None:
         _require_inside(op, call, name, role)
         if role.unique:
             _require_unique(op, call, name, role)
-    if axis_name := empty_row(signature, call.form):
+    if signature.row_names and (axis_name := empty_row(signature, call.form)):
         x = signature.input_with(axis_name)
         dims = [
             f"{name}={call.attrs[name]}" for name, role in signature.axes.items() if role.name == axis_name
         ]
         detail = f"of {x} of shape {call.input(x).shape} is empty, but the result needs at least one element"
         raise OpError(op, Rule.EMPTY_AXIS, f"{dims[0] if dims else f'the axis {axis_name}'} {detail}")
-    for name in (name for name, each in signature.having(In).items() if each.defined):
+    for name in signature.partly_defined:
         _require_defined(op, call, name, call.input(name))
 
 
 def empty_row(signature: Signature, form: Form) -> str | None:
     """The name of an empty axis from which an output would have to take an element."""
-    names = [role.name for role in signature.axes.values()] + [
-        role.along for role in signature.positions.values()
-    ]
-    for name in (name for name in names if form.lengths[name] == (0,)):
+    for name in (name for name in signature.row_names if form.lengths[name] == (0,)):
         labels = form.labels[signature.input_with(name)]
         shared = [label for label in labels if label and label[0] != name]
         for output, spec in zip(signature.outputs, form.outputs):

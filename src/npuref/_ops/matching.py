@@ -251,14 +251,10 @@ def _parts(
 ) -> dict[str, Shape]:
     """The lengths that one input has for each of its names."""
     words, broadcasts = signature.words[tensor], signature.tensor_roles[tensor].broadcasts
-    counts = [
-        1
-        if word[0] == "#"
-        else None
-        if word[0] == "*" and (broadcasts or bare(word) not in ranks)
-        else ranks.get(bare(word), 1)
-        for word in words
-    ]
+    counts: list[int | None] = [1 if word[0] == "#" else ranks.get(bare(word), 1) for word in words]
+    for place, word in enumerate(words):
+        if word[0] == "*" and (broadcasts or bare(word) not in ranks):
+            counts[place] = None  # it has the axes that are spare
     spare, parts, start = len(shape) - sum(filter(None, counts)), dict[str, Shape](), 0
     fits = spare == 0 or (spare > 0 and None in counts)
     for word, count in zip(words, counts):
@@ -269,14 +265,13 @@ def _parts(
         elif word[0] != "#":
             fits &= parts.setdefault(bare(word), part) == part
     if not fits:
-        known = "".join(
+        known = [
             f", and {word} has {count} here"
             for word, count in zip(words, counts)
             if word[0] == "*" and count is not None
-        )
-        raise OpError(
-            op, Rule.SHAPE, f"{tensor} has shape {shape}, but its axes are {' '.join(words)}{known}"
-        )
+        ]
+        detail = f"{tensor} has shape {shape}, but its axes are {' '.join(words)}{''.join(known)}"
+        raise OpError(op, Rule.SHAPE, detail)
     return parts
 
 
@@ -301,8 +296,7 @@ def _labels(words: Sequence[str], lengths: Lengths, shape: Shape) -> Labels:
 
 
 def _free_axes(signature: Signature, labels: Mapping[str, Labels]) -> tuple[Label, ...]:
-    whole = {*signature.stated_whole, *(role.name for role in signature.axes.values())}
-    whole.update(role.along for role in signature.having(Positions).values())
+    whole = {*signature.stated_whole, *signature.row_names}
     whole.update(role.into for role in signature.indexes.values())
     for role in signature.having(Attr).values():
         whole.update(asked_by(role.choices) if callable(role.choices) else ())

@@ -82,13 +82,8 @@ class Op:
 
     def __post_init__(self) -> None:
         # To help(), inspect and pickle, an op looks like a function.
-        python = self.signature.for_python()
-        vars(self).update(
-            __name__=self.name, __doc__=self.contract, __module__="npuref", __signature__=python
-        )
-        vars(self)["_by_position"] = list(python.parameters)[
-            : len(self.signature.header) - len(self.signature.outs)
-        ]
+        vars(self).update(__name__=self.name, __doc__=self.contract, __module__="npuref")
+        vars(self).update(__signature__=self.signature.for_python())
 
     def __repr__(self) -> str:
         return f"<npuref op {self.name}>"
@@ -100,33 +95,32 @@ class Op:
         return self.name
 
     def __call__(self, /, *args: Any, target: str | None = None, **keywords: Any) -> Any:
-        signature, by_position = self.signature, vars(self)["_by_position"]
+        signature, by_position = self.signature, self.signature.by_position
         if keywords or not len(signature.inputs) <= len(args) <= len(by_position):
             given = vars(self)["__signature__"].bind(*args, **keywords).arguments
         else:  # `bind` would take longer than a small call
             given = dict(zip(by_position, args))
-        out, tensors = given.pop("out", None), {name: given.pop(name) for name in signature.inputs}
-        inputs, target = self.as_inputs(list(tensors.values())), targets.resolve(self.name, target)
-        call = self.plan(inputs, given, target)
+        out, tensors = given.pop("out", None), list(map(given.pop, signature.inputs))
+        call = self.plan(self.as_inputs(tensors), given, target := targets.resolve(self.name, target))
         if out is None and signature.outs == signature.outputs:
             results = self.goldens(call)
         else:
-            specs = dict(zip(signature.outputs, call.form.outputs))
-            tensors |= (
-                {name: np.empty(*specs[name][::-1]) for name in signature.outs}
-                if out is None
-                else self._named(out)
-            )
-            call = self.with_outputs(call, [tensors[name] for name in signature.outputs], target)
-            self.execute(call)
+            named = dict(zip(signature.inputs, tensors), **self._by_name(out, call.form))
+            results = [named[name] for name in signature.outputs]
+            self.execute(call := self.with_outputs(call, results, target))
+            # A torch tensor comes back as itself only if it is changed in place.
             results = [
-                tensors[name] if name in signature.inputs or isinstance(tensors[name], np.ndarray) else view
-                for name, view in zip(signature.outputs, call.outputs)
+                mine if name in signature.inputs or isinstance(mine, np.ndarray) else view
+                for name, mine, view in zip(signature.outputs, results, call.outputs)
             ]
         return results[0] if len(results) == 1 else _results(signature.outputs, results)
 
-    def _named(self, out: Any) -> dict[str, Any]:
+    def _by_name(self, out: Any, form: Form) -> dict[str, Any]:
+        """The tensors of `out`, or new ones."""
         names = self.signature.outs
+        if out is None and names:
+            specs = dict(zip(self.signature.outputs, form.outputs))
+            return {name: np.empty(specs[name].shape, specs[name].dtype) for name in names}
         if len(names) > 1 and not (isinstance(out, (tuple, list)) and len(out) == len(names)):
             detail = f"out is a {type(out).__name__}, not {'a pair' if len(names) == 2 else 'a tuple'}"
             raise OpError(self.name, Rule.ARGUMENT, f"{detail} ({', '.join(names)})")
@@ -269,8 +263,7 @@ def _is_overwritten(call: Call, name: str, x: Array) -> bool:
     """Whether writing one block could change what a later block reads from `x`."""
     labels = call.form.labels
     return any(
-        share_memory(x, out)
-        and not (labels[name] == labels[output] and x.shape == out.shape and same_view(x, out))
+        share_memory(x, out) and not (labels[name] == labels[output] and (x is out or same_view(x, out)))
         for output, out in zip(call.signature.outputs, call.outputs)
     )
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import Array, DType, bits, differs, is_float, name_of
+from .._base.dtypes import Array, DType, Shape, bits, differs, is_float, name_of
 from .._base.errors import OpError, Rule
 from .._fast import blocks, elementwise
 from .parts import Call, Parts, elements_at, positions_of
@@ -27,36 +28,43 @@ class OwnDefinition:
         self._op, self._function = op, function
         #: The dtypes and attributes with which it has been seen to treat each position by itself.
         self._tried: set[object] = set()
+        self._table: tuple[str, Array] | None = None
 
     def fill(self, call: Call) -> None:
         self._try_positions_alone(call)
-        x, out = call.inputs[0], call.outputs[0]
-        if (
-            len(call.inputs) == len(call.outputs) == 1
-            and _is_elementwise(call)
-            and elementwise.suits_a_table(x)
-        ):
-            with suppress(OpError):  # it need not take values that no caller has given it
-                patterns = elementwise.all_patterns(x.dtype)[(None,) * (x.ndim - 1)]
-                (table,) = self.results(call._replace(inputs=[patterns], outputs=[patterns]))
-                return elementwise.look_up(table.reshape(-1), x, out)
-        parts = Parts(call)
-        every = parts.blocks(blocks.capacity(16))
-        blocks.each(lambda block: self._fill_part(parts, block, is_one_of_several=len(every) > 1), every)
+        if _suits_a_table(call):
+            with suppress(_NoResult):  # it need not take values that no caller has given it
+                return elementwise.look_up(self._table_for(call), call.inputs[0], call.outputs[0])
+        self._fill_parts(call)
 
-    def _fill_part(self, parts: Parts, block: blocks.Block, is_one_of_several: bool) -> None:
+    def _table_for(self, call: Call) -> Array:
+        """The last one is kept, since the judge asks again for each block."""
+        (x,), kept = call.inputs, self._table
+        key = repr((x.dtype, x.ndim, call.attrs))
+        if kept is None or kept[0] != key:
+            patterns = elementwise.all_patterns(x.dtype)[(None,) * (x.ndim - 1)]
+            table = np.empty(patterns.shape, call.form.outputs[0].dtype)
+            self._fill_parts(call._replace(inputs=[patterns], outputs=[table]))
+            self._table = kept = key, table.reshape(-1)
+        return kept[1]
+
+    def _fill_parts(self, call: Call) -> None:
+        parts = Parts(call)
+        blocks.each(partial(self._fill_part, parts), parts.blocks(blocks.capacity(16)))
+
+    def _fill_part(self, parts: Parts, block: blocks.Block) -> None:
         part = parts[block]
         results = self._checked_results(part)
-        if is_one_of_several:  # the call's own values may show what those of the trial do not
-            last = [min(cut.stop, length) - 1 for cut, length in zip(block, parts.shape)]
-            in_part = tuple(
-                slice(place - cut.start, place - cut.start + 1) for place, cut in zip(last, block)
-            )
+        lengths = part.lengths(parts.axes)
+        # The call's own values may show what the trial's do not. One position is little beside so many.
+        if math.prod(lengths) >= 8 and max(x.size for x in part.inputs) > _LONGEST_TRIED:
+            one = tuple(slice(length // 3, length // 3 + 1) for length in lengths)
+            starts = [cut.start for cut in block] or [0] * len(one)
+            alone = parts[tuple(slice(start + at.start, start + at.stop) for start, at in zip(starts, one))]
             together = [
-                blocks.part(x, parts.within(name, in_part))
-                for name, x in zip(part.signature.outputs, results)
+                blocks.part(x, parts.within(name, one)) for name, x in zip(part.signature.outputs, results)
             ]
-            self._require_the_same(parts[tuple(slice(place, place + 1) for place in last)], together, parts)
+            self._require_the_same(alone, together, parts)
         for out, result in zip(part.outputs, results):
             out[...] = result
 
@@ -66,14 +74,14 @@ class OwnDefinition:
         if key in self._tried or not call.form.free:
             return
         for trial in _trials(call):
-            with suppress(_Raised):  # it need not take values that no caller has given it
+            with suppress(_NoResult):  # it need not take values that no caller has given it
                 parts = Parts(trial._replace(outputs=self.results(trial)))
                 for block in blocks.split(parts.shape, 1):
                     self._require_the_same(parts[block], parts[block].outputs, parts)
             self._tried.add(key)
 
     def _require_the_same(self, alone: Call, together: Sequence[Array], parts: Parts) -> None:
-        with suppress(_Raised):
+        with suppress(_NoResult):
             for name, earlier, now in zip(alone.signature.outputs, together, self.results(alone)):
                 if name in alone.signature.positions:  # it may break ties in another way
                     earlier, now = (elements_at(alone, name, each)[0] for each in (earlier, now))
@@ -92,22 +100,17 @@ class OwnDefinition:
         for name in call.signature.positions:
             held, unusable = elements_at(call, name, results[name])
             if unusable.any():
-                raise _Raised(
-                    self._op, call, f"gave {name} that lie outside their axis, or come twice in a row"
-                )
-            for other, values in results.items():
-                if (
-                    positions_of(call, other) == name
-                    and differs(held, values, any_nan=True, any_zero=True).any()
-                ):
-                    raise _Raised(self._op, call, f"gave {name} that do not hold its {other}")
+                raise _NoResult(self._op, call, f"gave {name} that lie outside their axis, or come twice")
+            for other in (other for other in results if positions_of(call, other) == name):
+                if differs(held, results[other], any_nan=True, any_zero=True).any():
+                    raise _NoResult(self._op, call, f"gave {name} that do not hold its {other}")
         return list(results.values())
 
     def results(self, call: Call) -> list[Array]:
         """With the dtypes that the description says, and the shapes of the call's outputs."""
         signature = call.signature
         # numpy sorts bfloat16 wrongly when there is a NaN, and float32 holds each value exactly.
-        may_sort = bool(signature.axes or signature.positions) and not signature.indexes
+        may_sort = bool(signature.row_names) and not signature.indexes
         is_scalar = any(call.form.lengths[role.name] == () for role in signature.axes.values())
         given = {}
         for name, x in zip(signature.inputs, call.inputs):
@@ -121,33 +124,26 @@ class OwnDefinition:
                 result = [given[name] for name in signature.outputs]
             results = [np.asarray(x) for x in (result if isinstance(result, (tuple, list)) else [result])]
         except (Exception, SystemExit) as error:
-            raise _Raised(self._op, call, f"raised {error!r}") from error
+            raise _NoResult(self._op, call, f"raised {error!r}") from error
         if len(results) != len(call.outputs):
-            raise _Raised(
-                self._op,
-                call,
-                f"gave {len(results)} results, but must give {', '.join(signature.outputs)}, as numpy arrays",
-            )
+            wanted = f"{', '.join(signature.outputs)}, as numpy arrays"
+            raise _NoResult(self._op, call, f"gave {len(results)} results, but must give {wanted}")
         for slot, (name, spec, out) in enumerate(zip(signature.outputs, call.form.outputs, call.outputs)):
             x = results[slot].reshape(()) if is_scalar and results[slot].size == 1 else results[slot]
             if may_sort and (name_of(x.dtype), name_of(spec.dtype)) == ("float32", "bfloat16"):
                 x = _narrowed(x, spec.dtype)
             if (x.dtype, x.shape) != (spec.dtype, out.shape):
-                wanted = f"{name_of(spec.dtype)} of shape {out.shape}"
-                raise _Raised(
-                    self._op,
-                    call,
-                    f"gave {name} as {name_of(x.dtype)} of shape {x.shape}, but must give {wanted}",
-                )
+                given_form, wanted = _in_words(x.dtype, x.shape), _in_words(spec.dtype, out.shape)
+                raise _NoResult(self._op, call, f"gave {name} as {given_form}, but must give {wanted}")
             results[slot] = x
         return results
 
 
-class _Raised(OpError):
+class _NoResult(OpError):
     """The definition gave no usable result for one call."""
 
     def __init__(self, op: str, call: Call, problem: str) -> None:
-        inputs = [f"{name_of(x.dtype)} of shape {x.shape}" for x in call.inputs]
+        inputs = [_in_words(x.dtype, x.shape) for x in call.inputs]
         arguments = ", ".join(inputs + [f"{name}={value}" for name, value in call.attrs.items()])
         super().__init__(op, Rule.DEFINITION, f"the definition is at fault: for {arguments}, it {problem}")
 
@@ -155,8 +151,16 @@ class _Raised(OpError):
         return OpError, self.args
 
 
-def _is_elementwise(call: Call) -> bool:
-    return all(tuple(labels) == call.form.free for labels in call.form.labels.values())
+def _in_words(dtype: DType, shape: Shape) -> str:
+    return f"{name_of(dtype)} of shape {shape}"
+
+
+def _suits_a_table(call: Call) -> bool:
+    labels = list(call.form.labels.values())
+    is_elementwise = len(call.inputs) == len(call.outputs) == 1 and all(
+        tuple(each) == call.form.free for each in labels
+    )
+    return is_elementwise and elementwise.suits_a_table(call.inputs[0])
 
 
 def _trials(call: Call) -> Iterator[Call]:
@@ -175,17 +179,12 @@ def _trials(call: Call) -> Iterator[Call]:
         return
     outputs = [np.broadcast_to(False, shape(name, x)) for name, x in zip(signature.outputs, call.outputs)]
     for turn in range(3):
-        inputs = [
-            np.resize(
-                x.flat[:_WHOLE_TUPLES]
-                if name in signature.indexes
-                else np.roll(_trial_values(x.dtype)[turn], 5 * place),
-                wanted,
-            )
-            for place, (name, x, wanted) in enumerate(zip(signature.inputs, call.inputs, shapes))
-        ]
-        trial = Call(signature, call.form, inputs, call.attrs, outputs)
-        yield trial
+        inputs = []
+        for place, (name, x) in enumerate(zip(signature.inputs, call.inputs)):
+            is_index = name in signature.indexes
+            values = x.flat[:_WHOLE_TUPLES] if is_index else np.roll(_trial_values(x.dtype)[turn], 5 * place)
+            inputs.append(np.resize(values, shapes[place]))
+        yield Call(signature, call.form, inputs, call.attrs, outputs)
 
 
 def _trial_values(dtype: DType) -> list[Array]:

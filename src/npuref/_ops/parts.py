@@ -42,16 +42,17 @@ class Parts:
     """A block is a slice of each of the `axes`, and names one part of the call."""
 
     def __init__(self, call: Call) -> None:
-        self.call, signature = call, call.signature
-        self._index = _scattering_index(call)
-        table = signature.indexes[self._index].into if self._index else None
-        labels = call.form.labels[signature.outputs[0]]
-        self.axes = (*(label for label in labels if label and label[0] == table), *call.form.free)
-        self.shape = call.lengths(self.axes)
+        self.call, self.axes, self._index = call, call.form.free, _scattering_index(call)
         if self._index:
+            table = call.signature.indexes[self._index].into
+            self.axes = (*((table, axis) for axis in range(len(call.form.lengths[table]))), *self.axes)
             places = flat_places(call, self._index).reshape(-1)
             self._order = np.argsort(places)
             self._places = places[self._order]
+
+    @property
+    def shape(self) -> Shape:
+        return self.call.lengths(self.axes)
 
     def positions_in(self, elements: int) -> int:
         """How many positions along the axes give parts of about this many elements in each tensor."""
@@ -69,6 +70,9 @@ class Parts:
         return max(elements // max(*each_position, 1), 1)
 
     def blocks(self, elements: int) -> list[Block]:
+        """The empty block names the whole call."""
+        if max([x.size for x in (*self.call.inputs, *self.call.outputs)]) <= elements:
+            return [()]
         return blocks.split(self.shape, self.positions_in(elements))
 
     def block_at(self, output: str, index: Sequence[Any], positions: int = 1) -> Block:
@@ -87,6 +91,8 @@ class Parts:
 
     def __getitem__(self, block: Block) -> Call:
         call, signature = self.call, self.call.signature
+        if not block:
+            return call
 
         def cut(names: Sequence[str], tensors: Sequence[Array]) -> list[Array]:
             return [blocks.part(x, self.within(name, block)) for name, x in zip(names, tensors)]

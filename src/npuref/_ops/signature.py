@@ -41,6 +41,12 @@ class Signature:
             self.having(Axis),
         )
 
+        #: The names of the axes that rows lie along, and the inputs of which only some values have a result.
+        self.row_names = [role.name for role in self.axes.values()] + [
+            role.along for role in self.positions.values()
+        ]
+        self.partly_defined = [name for name, role in self.having(In).items() if role.defined]
+
         self.inputs = tuple(name for name, role in roles.items() if isinstance(role, (In, InOut, Index)))
         self.outputs = tuple(
             name for name, role in roles.items() if isinstance(role, (InOut, Out, Positions))
@@ -59,6 +65,11 @@ class Signature:
         self.options = {name: role.default for name, role in self.having(Option).items()}
         self.attributes = {name: role.default for name, role in others.items() if name not in self.options}
         self.header = tuple(name for name in roles if name not in self.options)
+        #: In Python, the attributes that must be given come before the others.
+        self.by_position = (
+            *self.inputs,
+            *sorted(self.attributes, key=lambda name: self.attributes[name] is not None),
+        )
 
         #: The words of each input's axes, and of each output's unless a function gives those.
         self.words = {
@@ -93,12 +104,11 @@ class Signature:
         return [by_name[name] for name in self.header]
 
     def for_python(self) -> inspect.Signature:
-        """The inputs, the attributes that must be given, and then the others."""
         kinds = inspect.Parameter
-        attributes = sorted(self.attributes.items(), key=lambda item: item[1] is not None)
+        defaults = {name: default for name, default in self.attributes.items() if default is not None}
         positional = [
-            kinds(name, kinds.POSITIONAL_OR_KEYWORD, default=kinds.empty if default is None else default)
-            for name, default in [*dict.fromkeys(self.inputs).items(), *attributes]
+            kinds(name, kinds.POSITIONAL_OR_KEYWORD, default=defaults.get(name, kinds.empty))
+            for name in self.by_position
         ]
         keywords = {**self.options, **({"out": None} if self.outs else {}), "target": None}
         rest = [kinds(name, kinds.KEYWORD_ONLY, default=default) for name, default in keywords.items()]

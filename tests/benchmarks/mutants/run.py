@@ -61,7 +61,10 @@ def suite_catches(op, level):
 def fuzz(op, seconds, seed):
     """What the fuzzer found, or an empty string."""
     command = [sys.executable, HERE / "fuzzer.py", op, str(seconds), str(seed)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds + 60)
+    except subprocess.TimeoutExpired:  # a mutant may have damaged the fuzzer's own memory
+        return "hang"
     if done.returncode == 0:
         return ""
     if done.returncode == WRONG_RESULT:

@@ -81,30 +81,15 @@ class Drawing:
     def call(self, wish: Wish) -> Case | None:
         """The nearest within the limits. None if the limits or the op allow none."""
         for _ in range(_ATTEMPTS):
-            case = with_dtypes(
-                self.template, wish.dtype or self.dtype(), self.dealer.one_of(self.index_dtypes, "index")
-            )
-            lengths, masks = self.all_lengths(wish), dict[str, Sequence[bool]]()
+            dtype, lengths = wish.dtype or self.dtype(), self.all_lengths(wish)
+            case = with_dtypes(self.template, dtype, self.dealer.one_of(self.index_dtypes, "index"))
             if wish.layout is None:
-                case, masks = (
-                    replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes()),
-                    self._masks(lengths),
-                )
+                case = replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes())
             else:
                 case = replace(case, layouts=dict.fromkeys(self.signature.tensors, wish.layout))
-            found = sized(
-                replace(case, values=wish.values),
-                lengths,
-                partial(self.attribute, case.dtype),
-                masks,
-                wish.most,
-            )
-            # An attribute that empties the outputs would waste large inputs.
-            if found and (
-                found.size < 100
-                or all(spec.size for spec in found.output_specs)
-                or not all(spec.size for spec in found.specs)
-            ):
+            masks, pick = self._masks(lengths) if wish.layout is None else {}, partial(self.attribute, dtype)
+            found = sized(replace(case, values=wish.values), lengths, pick, masks, wish.most)
+            if found and not _wastes_its_inputs(found):
                 return found
         return None
 
@@ -112,8 +97,9 @@ class Drawing:
         """A volume, even in its logarithm, is shared among the axes in parts that are often very unequal."""
         signature, dealer, dtype = self.signature, self.dealer, self.dtype()
         volume_bits = dealer.one_of(range(1, most.bit_length()), "volume")
+        power = dealer.one_of((3, 3, 0), "how unequal")
         weights = {
-            name: [1 + dealer.below(10) ** 3 for _ in range(rank)] for name, rank in self._ranks().items()
+            name: [1 + dealer.below(10) ** power for _ in range(rank)] for name, rank in self._ranks().items()
         }
         heaviest = max(
             sum(sum(weights.get(name, ())) for name in signature.names_in(tensor))
@@ -221,3 +207,8 @@ class Drawing:
                     mask = [owner == name or dealer.below(3) == 0 for owner in owners]
                     masks[name] = mask[dealer.below([*mask, True].index(True) + 1) :]
         return masks
+
+
+def _wastes_its_inputs(case: Case) -> bool:
+    """As when an attribute makes the outputs empty."""
+    return min(spec.size for spec in case.specs) > 100 and not all(spec.size for spec in case.output_specs)

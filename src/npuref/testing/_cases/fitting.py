@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base import targets
 from ..._base.errors import OpError, Rule
-from ..._ops.data_rules import empty_row, may_be_negative
+from ..._ops.data_rules import empty_row
 from .case import Case
 from .layouts import geometry, shares_memory, suits
 from .limits import DEVICE_BLOCK_BYTES
@@ -40,45 +40,36 @@ def with_allowed_layouts(case: Case) -> Case:
 
 
 def _allowed_layout(case: Case, name: str) -> str:
-    signature, limits, layout, shape = (
-        case.op.signature,
-        case.limits,
-        case.layout(name),
-        case.tensors[name].shape,
-    )
+    signature, limits = case.op.signature, case.limits
+    layout, shape = case.layout(name), case.tensors[name].shape
     if "strided" in limits.without or not suits(layout, shape):
         return "dense"
-    if (name in signature.outputs and "strided-output" in limits.without) or (
-        name in signature.outs and not limits.takes_outputs
-    ):
+    if name in signature.outputs and "strided-output" in limits.without:
+        return "dense"
+    if name in signature.outs and not limits.takes_outputs:
         return "dense"
     if name in signature.outputs or (name in signature.indexes and signature.indexes[name].unique):
         layout = _INSTEAD.get(layout, "dense") if shares_memory(layout, shape) else layout
     if geometry(layout, shape) == geometry("dense", shape):
         return "dense"
-    return (
-        "offset" if limits.target in targets.ASCEND and case.op.dense_on_ascend(name, case.dtype) else layout
-    )
+    must_be_dense = limits.target in targets.ASCEND and case.op.dense_on_ascend(name, case.dtype)
+    return "offset" if must_be_dense else layout
 
 
 def traits(case: Case) -> set[str]:
     """The words of `without` that rule out this case's tensors or attributes."""
-    signature, labels = case.op.signature, case.form.labels
-    last_axes = {name: (labels[name] or [None])[-1] for name in signature.inputs}
+    signature, attrs = case.op.signature, case.attributes
+    ranks = {
+        dim: len(case.tensors[signature.input_with(role.name)].shape) for dim, role in signature.axes.items()
+    }
     found = {
         "empty": any(spec.size == 0 for spec in case.tensors.values()),
         "scalar": any(spec.shape == () for spec in case.specs),
         "strided": bool(case.layouts),
         "strided-output": any(name in case.layouts for name in signature.outputs),
         "partial-block": not case.shape or case.shape[-1] * case.dtype.itemsize % DEVICE_BLOCK_BYTES,
-        "negative-indices": any(
-            isinstance(role.negative, str) and may_be_negative(role, case.attributes)
-            for role in signature.indexes.values()
-        ),
-        "outer-axis": any(
-            last_axes[signature.input_with(role.name)] not in (None, (role.name, 0))
-            for role in signature.axes.values()
-        ),
+        "negative-indices": any(attrs.get(str(role.negative)) for role in signature.indexes.values()),
+        "outer-axis": any(attrs[dim] not in (-1, max(rank - 1, 0)) for dim, rank in ranks.items()),
     }
     return {word for word, is_so in found.items() if is_so}
 
@@ -110,33 +101,35 @@ def has_a_result(case: Case) -> bool:
     """Whether any data of these shapes has one."""
     signature, lengths = case.op.signature, case.form.lengths
     for name, role in signature.indexes.items():
-        needed = (
-            math.prod(math.prod(lengths[each]) for each in counting_names(case, name)) if role.unique else 1
-        )
-        if case.tensors[name].size and math.prod(lengths[role.into]) < needed:
+        count = math.prod(length for each in counting_names(case, name) for length in lengths[each])
+        if case.tensors[name].size and math.prod(lengths[role.into]) < (count if role.unique else 1):
             return False
     return not empty_row(signature, case.form)
 
 
 def is_within_limits(case: Case) -> bool:
-    limits, lengths, found = case.limits, case.form.lengths, traits(case)
-    indexes = {case.tensors[name].dtype: role for name, role in case.op.signature.indexes.items()}
+    limits = case.limits
     may_cast = limits.takes_other_dtypes and limits.takes_outputs
     return (
         case.dtype in limits.dtypes
-        and not found.intersection(limits.without)
+        and not traits(case).intersection(limits.without)
         and highest_rank(case) <= limits.max_rank
         and longest_axis(case) <= limits.max_axis
         and case.size <= limits.max_elements
         and all(may_cast and name in case.op.tensor_support for name in case.out_dtypes)
         and (case.values not in FLOAT32_PARTS or case.dtype == "float32")
         and not case.op.may_time_out(case.specs[0], limits.target)
-        and all(max(lengths[name], default=0) <= longest for name, longest in longest_counted(case).items())
-        and all(limits.index_dtype is None or dtype == limits.index_dtype for dtype in indexes)
-        and not ("negative-indices" in found and any(dtype.kind == "u" for dtype in indexes))
-        # Arm NN flattens each tuple in int32.
-        and not (
-            limits.target == "ArmNN"
-            and any(math.prod(lengths[role.into]) > 1 << 31 for role in indexes.values())
+        and all(
+            max(case.form.lengths[name], default=0) <= most for name, most in longest_counted(case).items()
         )
+        and all(_allows_the_index(case, name) for name in case.op.signature.indexes)
     )
+
+
+def _allows_the_index(case: Case, name: str) -> bool:
+    limits, role, dtype = case.limits, case.op.signature.indexes[name], case.tensors[name].dtype
+    if limits.target == "ArmNN" and math.prod(case.form.lengths[role.into]) > 1 << 31:
+        return False  # it flattens each tuple in int32
+    if dtype.kind == "u" and case.attributes.get(str(role.negative)):
+        return False
+    return limits.index_dtype is None or dtype == limits.index_dtype

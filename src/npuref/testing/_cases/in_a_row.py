@@ -53,8 +53,15 @@ def _changes(drawing: Drawing) -> list[Callable[[Case], Case | None]]:
         return with_dtypes(case, case.dtype, others[0]) if others else None
 
     def length(name: str, case: Case) -> Case | None:
-        first, *rest = case.form.lengths[name] or (1,)
-        return resized(case, {**case.form.lengths, name: (first + dealer.one_of((1, 7, -1), "step"), *rest)})
+        axes = list(case.form.lengths[name] or (1,))
+        axes[dealer.one_of((0, -1), "axis that changes")] += dealer.one_of((1, 7, -1), "step")
+        return resized(case, {**case.form.lengths, name: tuple(axes)})
+
+    def rank(name: str, case: Case) -> Case | None:
+        axes = case.form.lengths[name]
+        return resized(
+            case, {**case.form.lengths, name: dealer.one_of((axes[:-1], (), (*axes, 2)), "other rank")}
+        )
 
     def order(name: str, case: Case) -> Case | None:
         return resized(case, {**case.form.lengths, name: case.form.lengths[name][::-1]})
@@ -87,7 +94,7 @@ def _changes(drawing: Drawing) -> list[Callable[[Case], Case | None]]:
         *(partial(index_dtype, name) for name in signature.indexes),
         *(out_dtypes for name in signature.outs if name in drawing.template.op.tensor_support),
         *(partial(length, name) for name in signature.names),
-        *(partial(order, name) for name in signature.names if name in signature.stars),
+        *(partial(change, name) for name in drawing.stars for change in (order, rank)),
         *(partial(attribute, name) for name in signature.attributes),
         *(partial(layout, name) for name in signature.tensors),
     ]

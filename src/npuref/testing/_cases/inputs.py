@@ -34,10 +34,7 @@ def has_rows(signature: Signature, name: str) -> bool:
 
 def _row_axis(signature: Signature) -> str | None:
     """The axis along which the op may sort its data. Along one that indices count, it only looks up."""
-    names = [role.name for role in signature.axes.values()] + [
-        role.along for role in signature.positions.values()
-    ]
-    return names[0] if names and not signature.indexes else None
+    return signature.row_names[0] if signature.row_names and not signature.indexes else None
 
 
 def build(case: Case, stream: Stream) -> list[Array]:

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, product
-from typing import Any, ClassVar, Optional
+from itertools import chain
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..._base import dtypes, targets, validation
 from ..._base.dtypes import Array
 from ..._base.errors import ACLNN_SUCCESS, OpError, Rule
-from ..._base.tensors import Spec, shape_text
+from ..._base.tensors import Spec
 from ..._ops import find_op
 from ..._ops.attributes import Attrs
-from ..._ops.matching import Lengths, shape_of
 from ..._ops.op import Op
-from ..._ops.roles import Axis
 from .._report import Outcome, Report, failure
+from .breaking import Specs, changes
 from .case import Case
 from .drawing import Dealer, Drawing, Wish
 from .inputs import build
 from .limits import Limits
 from .sequence import sequence
 from .sizing import sized, ways_to_read, with_dtypes
-
-#: The tensors by name. None stands for a missing one.
-Specs = Mapping[str, Optional[Spec]]
 
 # In an API that msopgen generates, only the user's tiling function checks shapes and attributes.
 _TILING_REFUSED = 561002
@@ -99,15 +95,17 @@ def invalid_cases(op: str | Op, *, target: str | None = targets.DEFAULT_CHIP) ->
 
 def invalid_within(op: Op, limits: Limits) -> list[InvalidCase]:
     """Each is a valid call within the limits, with one thing made wrong. The op names the rule."""
-    valid, found = _valid_call(op, limits), {}
-    for label, specs, attrs in _breaking(valid) if valid else ():
+    valid, found = _valid_call(op, limits), []
+    for label, tensors, changed in changes(valid) if valid else ():
         assert valid
-        attrs = {**valid.attrs, **attrs}
+        specs, attrs = {**valid.tensors, **tensors}, {**valid.attrs, **changed}
         if rule := _broken_rule(valid, specs, attrs):
-            name = f"{op}-{rule}-{label}"
-            tensors = [specs[tensor] for tensor in op.signature.tensors]
-            found[name] = InvalidCase(op, name, rule, tensors, attrs, _is_documented(op, rule, specs, valid))
-    return list(found.values())
+            in_order, is_documented = (
+                [specs[name] for name in op.signature.tensors],
+                _is_documented(valid, rule, specs),
+            )
+            found.append(InvalidCase(op, f"{op}-{rule}-{label}", rule, in_order, attrs, is_documented))
+    return list({case.id: case for case in found}.values())
 
 
 def _valid_call(op: Op, limits: Limits) -> Case | None:
@@ -126,105 +124,6 @@ def _valid_call(op: Op, limits: Limits) -> Case | None:
     return next(filter(None, chain(plain, sequence(drawing.template))), None)
 
 
-def _breaking(valid: Case) -> Iterator[tuple[str, Specs, Attrs]]:
-    """A label, the tensors and the changed attributes, for each call that may be invalid."""
-    op, signature, specs, lengths = valid.op, valid.op.signature, valid.tensors, valid.form.lengths
-    target = valid.limits.target
-
-    def retyped(names: Iterable[str], dtype: str) -> Specs:
-        other = np.dtype(np.complex64) if dtype == "complex64" else dtypes.parse(dtype)
-        return specs | {name: Spec(other, specs[name].shape) for name in names}
-
-    def reshaped(changed: Lengths) -> Specs:
-        every = {**{name: (value,) for name, value in valid.attrs.items()}, **lengths, **changed}
-        return {
-            name: Spec(spec.dtype, shape_of(valid.form.words[name], every)) for name, spec in specs.items()
-        }
-
-    for name in signature.tensors:
-        yield name, {**specs, name: None}, {}
-    # An op of the user's may take more than the dtypes that it is tested on.
-    lacking = [
-        *(name for name in dtypes.ALL if name not in op.support[target] and op.is_built_in),
-        "complex64",
-    ]
-    of_the_data = [
-        name
-        for name, role in signature.tensor_roles.items()
-        if role.dtype is None and name not in (*signature.indexes, *signature.positions)
-    ]
-    for dtype in lacking:
-        yield dtype, retyped(of_the_data, dtype), {}
-    for name in signature.tensors:
-        others = (
-            dtypes.ALL
-            if name in signature.indexes
-            else lacking
-            if name in op.tensor_support
-            else ("float16", "int32")
-        )
-        for dtype in others if name != signature.data[0] else ():
-            yield f"{name}-{dtype}", retyped([name], dtype), {}
-
-    for name in (
-        name for name in signature.tensors if name != signature.data[0] and name not in signature.indexes
-    ):
-        shape = specs[name].shape
-        *front, last = shape or (1,)
-        for other in (
-            ((*front, last + 1), (*front, 1), (specs[name].size,), shape[::-1], (1, *shape)) if shape else ()
-        ):
-            yield f"{name}-{shape_text(other)}", {**specs, name: Spec(specs[name].dtype, other)}, {}
-    for name in signature.inputs:
-        for star in [each for each in signature.names_in(name) if each in signature.stars][-1:]:
-            ones = (1,) * (targets.highest_rank(target) + 1 - len(specs[name].shape))
-            yield (
-                "rank9" if len(signature.inputs) == 1 else name,
-                reshaped({star: (*lengths[star], *ones)}),
-                {},
-            )
-
-    for name, index in signature.indexes.items():
-        if index.into in signature.stars:
-            table = signature.input_with(index.into)
-            matrix = reshaped(
-                {
-                    **dict.fromkeys(signature.stars.intersection(signature.names_in(table)), ()),
-                    index.into: (2, 3),
-                }
-            )
-            dtype_of_it, batch = specs[name].dtype, specs[name].shape[:-1]
-            yield f"scalar-{name}", {**matrix, name: Spec(dtype_of_it, ())}, {}
-            for depth in (0, 3):
-                yield str(depth), {**matrix, name: Spec(dtype_of_it, (*batch, depth))}, {}
-    for name, axis in signature.axes.items():
-        yield from _breaking_an_axis(valid, name, axis, reshaped)
-
-
-def _breaking_an_axis(
-    valid: Case, name: str, axis: Axis, reshaped: Callable[[Lengths], Specs]
-) -> Iterator[tuple[str, Specs, Attrs]]:
-    signature, target = valid.op.signature, valid.limits.target
-    names = signature.names_in(signature.input_with(axis.name))
-    no_axes = dict.fromkeys(signature.stars.intersection(names), ())
-    square: Lengths = {**no_axes, names[0]: (4,), axis.name: (4,)}
-    scalar: Lengths = {**no_axes, axis.name: ()}
-    for lengths in [square, scalar] if axis.scalar else [square]:
-        specs = reshaped(lengths)
-        rank = len(specs[signature.input_with(axis.name)].shape)  # type: ignore[union-attr]
-        for dim in (max(rank, 1), -max(rank, 1) - 1, *[2**32] * bool(rank)):
-            yield f"{name}{dim}-of-rank{rank}", specs, {name: dim}
-    # The vendor's own ops refuse some dtypes along an axis of length 1.
-    for dtype, dim in product(valid.op.support[target] * valid.op.is_built_in, (1, -1)):
-        specs = reshaped({**square, axis.name: (1,)})
-        same = {
-            each: Spec(dtypes.parse(dtype), x.shape)
-            for each, x in specs.items()
-            if x and x.dtype == valid.dtype
-        }
-        yield f"{name}{dim}", {**specs, **same}, {name: dim}
-
-
 def _broken_rule(valid: Case, specs: Specs, attrs: Attrs) -> str | None:
     op, target = valid.op, valid.limits.target
     present = {name: spec for name, spec in specs.items() if spec}
@@ -232,20 +131,17 @@ def _broken_rule(valid: Case, specs: Specs, attrs: Attrs) -> str | None:
         return Rule.MISSING.value
     try:
         form = op.bind([present[name] for name in op.signature.inputs], attrs, target).form
-        op.check_outputs(
-            [present[name] for name in op.signature.outputs],
-            op.output_specs(form, valid.limits.index_dtype),
-            target,
-        )
+        outputs = [present[name] for name in op.signature.outputs]
+        op.check_outputs(outputs, op.output_specs(form, valid.limits.index_dtype), target)
     except OpError as error:
         return error.rule if error.rule != Rule.DEFINITION else None
     return None
 
 
-def _is_documented(op: Op, rule: str, specs: Specs, valid: Case) -> bool:
+def _is_documented(valid: Case, rule: str, specs: Specs) -> bool:
     """The vendor gives a status for little that concerns indices, or the rank of an op along an axis."""
-    indexes = [(specs[name], valid.tensors[name]) for name in op.signature.indexes]
+    indexes = [(specs[name], valid.tensors[name]) for name in valid.op.signature.indexes]
     if rule == Rule.RANK:
-        return not op.signature.axes and all(spec and spec.shape for spec, _ in indexes)
+        return not valid.op.signature.axes and all(spec and spec.shape for spec, _ in indexes)
     is_unusual = rule in (Rule.BF16_AXIS, Rule.SHAPE) or (rule == Rule.OUT_SHAPE and bool(indexes))
     return not is_unusual and all(spec == usual for spec, usual in indexes)

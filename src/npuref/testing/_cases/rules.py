@@ -136,8 +136,16 @@ class Rules(Drawing):
         for one, other in self._neighbours():
             wishes.append(Wish(self._pair(one, 2, other, _PAST_BLOCKS), layout="spaced"))
             wishes.append(Wish(self._pair(one, 70_001, other, 3), layout="transposed"))
-        wishes += [Wish({name: (800_011,)}, layout="stepped") for name in names]
-        return self.dealer.shuffled(wishes)
+        # A short run should have each name long, dense and strided, so those come first.
+        first = [
+            wish
+            for name, beside in zip(names, names[-1:] + names)
+            for wish in (
+                Wish(self._pair(beside, 5, name, 200_003), short=3),
+                Wish({name: (800_011,)}, layout="stepped"),
+            )
+        ]
+        return first + self.dealer.shuffled(wishes)
 
     def huge(self, length: int = PAST_FLOAT32) -> list[Wish]:
         """Each name alone at this length. The cheapest comes in wider dtypes too, which have other routes."""

@@ -205,7 +205,7 @@ def to_be_moved(kind: str, stream: Stream, dtype: DType, count: int) -> Array:
 
 def only_defined(op: Op, name: str, x: Array, attrs: Attrs) -> Array:
     """`x` with each value for which the op defines no result replaced by one for which it does."""
-    if not getattr(op.signature.roles[name], "defined", None):
+    if name not in op.signature.partly_defined:
         return x
     flat = x.reshape(-1)
     if (defined := is_defined(op.name, op.signature, name, flat, attrs)).all():

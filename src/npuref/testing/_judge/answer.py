@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]
-        return part if part.goldens else part._replace(goldens=self.op.computed(part, part.outputs))
+        return Call(*part[:-1], part.goldens or self.op.computed(part, part.outputs))
 
     def wrong(self, block: blocks.Block) -> Sequence[Array]:
         """For one block of each output."""
@@ -53,7 +53,7 @@ def wrong_elements(call: Call, exact: bool) -> list[Array]:
                 unusable
                 | (out != golden if is_exact(name) else differs(right, held, any_nan=True, any_zero=True))
             )
-        elif positions := positions_of(call, name):
+        elif signature.positions and (positions := positions_of(call, name)):
             masks.append(differs(golden, out, any_nan=True, any_zero=not is_exact(positions)))
         else:
             wrong = differs(golden, out, any_nan=role.any_nan)

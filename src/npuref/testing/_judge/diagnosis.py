@@ -82,7 +82,7 @@ def _findings(sample: Sample, faults: Iterable[Fault]) -> Iterator[Finding]:
     """The faults that explain something, and that no right element speaks against."""
     wrong, signature = sample.wrong, sample.answer.op.signature
     # An op that computes each element alone may have a fault in one stretch, as in its loop for the tail.
-    has_local_faults = not (signature.indexes or signature.positions or signature.axes)
+    has_local_faults = not (signature.indexes or signature.row_names)
     for fault in faults:
         fits = fault.fits(sample)
         places = np.flatnonzero(fits & wrong)

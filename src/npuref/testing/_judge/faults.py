@@ -172,10 +172,9 @@ def _departs(part: Call, model: Sequence[Array], change: Change | None) -> Seque
         return wrong_elements(_open_ties(part._replace(goldens=model)), False)
     masks = []
     for name, predicted, golden, out in zip(signature.outputs, model, part.goldens, part.outputs):
-        # Where the model leaves a NaN alone, its bits must stay if the op says so.
-        wrong = differs(predicted, out, any_nan=True) | (
-            ~differs(predicted, golden) & differs(golden, out, any_nan=signature.tensor_roles[name].any_nan)
-        )
+        wrong = differs(predicted, out, any_nan=True)
+        if not signature.tensor_roles[name].any_nan:  # where the model leaves a NaN alone, its bits must stay
+            wrong |= ~differs(predicted, golden) & differs(golden, out)
         if is_float(out.dtype):  # a lost -0 is a fault of its own, so no model may hide one
             wrong &= (magnitude(predicted) | magnitude(out) != 0) | (magnitude(golden) == 0)
         masks.append(wrong)

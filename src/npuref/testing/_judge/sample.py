@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +16,9 @@ from ..._ops.parts import Call
 from .answer import Answer, wrong_elements
 from .mismatches import flat_places
 
-#: A sample has about this many elements of each tensor, unless one row has more.
+#: A call with no larger tensor is its own sample. No sample of a larger one has more, unless one row has.
 MOST_ELEMENTS = 1 << 19
-_PARTS = 32
+_PARTS, _ELEMENTS_IN_A_PART = 32, 4096
 
 
 class Sample(NamedTuple):
@@ -33,7 +35,7 @@ class Sample(NamedTuple):
     def in_any_output(self, masks_of: Callable[[int, Call], Sequence[Array]]) -> Array:
         """`masks_of(number, part)` gives a mask for each output of that part."""
         each_part = (masks_of(number, part) for number, part in enumerate(self.parts))
-        return joined(np.logical_or.reduce([masks[slot] for slot in self.slots]) for masks in each_part)
+        return joined(reduce(or_, [masks[slot] for slot in self.slots]) for masks in each_part)
 
     def as_if_right(self) -> Sample:
         parts = [part._replace(outputs=part.goldens) for part in self.parts]
@@ -47,7 +49,7 @@ def sample_of(answer: Answer, slot: int, wrong_places: Array) -> Sample:
     slots = [each for each, out in enumerate(call.outputs) if out.shape == shape]
     chosen = every.blocks(MOST_ELEMENTS)
     if len(chosen) > 1:
-        positions = every.positions_in(MOST_ELEMENTS // _PARTS)
+        positions = every.positions_in(_ELEMENTS_IN_A_PART)
         count = min(_PARTS, every.positions_in(MOST_ELEMENTS))
         places = [
             *_spread(wrong_places, count - count // 4),
@@ -77,4 +79,4 @@ def _spread(places: Array, count: int) -> list[int]:
 
 def joined(tensors: Iterable[Array]) -> Array:
     first, *others = (blocks.dense(np.asarray(x)).reshape(-1) for x in tensors)
-    return np.concatenate([bits(x) for x in (first, *others)]).view(first.dtype)
+    return np.concatenate([bits(x) for x in (first, *others)]).view(first.dtype) if others else first

@@ -16,7 +16,7 @@ from ..._fast import blocks
 from ..._ops import find_op
 from ..._ops.attributes import Attrs
 from ..._ops.op import Op
-from ..._ops.parts import Parts
+from ..._ops.parts import Call, Parts
 from .._report import Outcome, Report, failure
 from .answer import Answer
 from .explanation import explain
@@ -110,7 +110,7 @@ def judge(
         return report.with_lines(*_index_dtype_hint(op, outputs)) if error.rule == Rule.OUT_DTYPE else report
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
     total = sum(out.size for out in outputs)
-    answer = Answer(op, Parts(call._replace(outputs=outputs, goldens=goldens)), exact)
+    answer = Answer(op, Parts(Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)), exact)
     if total and (wrong := _mismatches(answer)):
         return explain(title, answer, wrong, poisoned)
     return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)

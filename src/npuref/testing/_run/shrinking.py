@@ -50,11 +50,10 @@ class Shrinker:
         # Strides and broadcasting need an axis of 2 to show at all.
         fewest = 2 if self._needs_layout or masks_of(self._case) else 1
         findings = [words for length, words in self._thresholds if length > fewest] + self._findings
-        case, report = (
-            (self._first, self._first_report) if self._case.id == start else (self._case, self._report)
-        )
+        is_smaller = self._case.id != start
+        case, report = (self._case, self._report) if is_smaller else (self._first, self._first_report)
         report = report.with_lines(*["; ".join(findings)] * bool(findings))
-        if case is not self._first:  # a small case fits faults that the first has ruled out
+        if is_smaller:  # a small case fits faults that the first has ruled out
             report = replace(report, guesses=()).with_lines(*self._about_the_first())
         limits = [*report.limits, *(each for each in self._first_report.limits if each not in report.limits)]
         if self._needs_layout:
@@ -94,13 +93,11 @@ class Shrinker:
 
     def _plain_tensors(self) -> None:
         """Without other dtypes for the outputs, without broadcasting, and without strides."""
-        if self._case.out_dtypes and not self._take_if_it_fails(replace(self._case, out_dtypes={})):
-            self._findings += [
-                f"it needs an {name} of {dtype}" for name, dtype in self._case.out_dtypes.items()
-            ]
-        if masks_of(self._case) and not self._take_if_it_fails(
-            resized(self._case, self._case.form.lengths, {})
-        ):
+        dtypes = self._case.out_dtypes
+        if dtypes and not self._take_if_it_fails(replace(self._case, out_dtypes={})):
+            self._findings += [f"it needs an {name} of {dtype}" for name, dtype in dtypes.items()]
+        in_full = resized(self._case, self._case.form.lengths, masks={})
+        if masks_of(self._case) and not self._take_if_it_fails(in_full):
             self._findings.append("it needs broadcasting")
         if self._case.layouts:
             for name in list(self._case.layouts):
@@ -118,14 +115,14 @@ class Shrinker:
         for axis in self._axes():
             self._take_if_it_fails(self._with_length(axis, 1))
         self._fewer_axes()
-        long_axes = math.inf
-        # Axes that have shrunk may merge, and then the new one may shrink.
-        while long_axes > (long_axes := len(self._axes())):
+        while True:
             self._thresholds = []
             for axis in self._axes():
                 self._smallest_length(axis)
             long_axes = len(self._axes())
             passes_with_fewer = self._fewer_axes()
+            if len(self._axes()) == long_axes:  # or else two have merged, and the new one may shrink
+                break
         # Strides and broadcasting need two axes to show, so that says nothing more.
         spare = sum(len(axes) - (math.prod(axes) > 1) for axes in self._case.form.lengths.values())
         self._needs_rank = passes_with_fewer and spare > bool(self._needs_layout or masks_of(self._case))
@@ -168,15 +165,10 @@ class Shrinker:
             for name in names
         ]
         moved = replace(case, start=tuple(np.trim_zeros(start, "b")))
-        if not self._take_if_it_fails(
-            resized(moved, {**lengths, **{name: (1,) * len(lengths[name]) for name in names}})
-        ):
-            report = self._report_on(moved)
-            if (
-                report is not None
-                and report.first_wrong
-                and not any(map(self._wrong_place(moved, report).get, case.form.free))
-            ):
+        alone = resized(moved, {**lengths, **{name: (1,) * len(lengths[name]) for name in names}})
+        if not self._take_if_it_fails(alone) and (report := self._report_on(moved)) is not None:
+            at = self._wrong_place(moved, report)
+            if at and not any(at.get(axis) for axis in case.form.free):
                 self._take_if_it_fails(moved)
 
     def _wrong_place(self, case: Case, report: Report) -> dict[Label | None, int]:
@@ -218,12 +210,12 @@ class Shrinker:
         guesses = [1, place + 1, place]  # the first wrong element often lies just past the threshold
         while fails - passes > 1:
             length = guesses.pop(0) if guesses else (passes + fails) // 2
-            if passes < length < fails:
-                passes, fails = (
-                    (passes, length)
-                    if self._take_if_it_fails(self._with_length(label, length))
-                    else (length, fails)
-                )
+            if not passes < length < fails:
+                continue
+            if self._take_if_it_fails(self._with_length(label, length)):
+                fails = length
+            else:
+                passes = length
         below = self._with_length(label, passes) if passes else None
         if below and self._is_the_start(below):
             passes, fails = (self._lengths(case)[name][axis] for case in (below, self._case))
@@ -246,13 +238,8 @@ class Shrinker:
         def passes_with_other_data(case: Case, turn: int) -> bool:
             assert case.origin
             first, *rest = case.start or (0,)
-            return self._run(
-                replace(
-                    case,
-                    origin=replace(case.origin, seed=case.origin.seed + turn),
-                    start=(first + turn, *rest),
-                )
-            ).ok
+            origin = replace(case.origin, seed=case.origin.seed + turn)
+            return self._run(replace(case, origin=origin, start=(first + turn, *rest))).ok
 
         turns = range(1, _OTHER_DATA + 1)
         if not (self._report_on(below) and all(passes_with_other_data(below, turn) for turn in turns)):
