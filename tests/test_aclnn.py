@@ -28,7 +28,9 @@ def test_the_facade_passes_the_suite(op):
         assert status == 0, aclnn.aclGetRecentErrMsg()
         assert getattr(aclnn, OPS[op].api)(bytearray(size) if size else None, size, executor, None) == 0
 
-    summary = testing.run_suite(op, kernel, pass_out=True, exact=True, target="Ascend910B")
+    summary = testing.run_suite(
+        op, kernel, pass_out=True, exact=True, target="Ascend910B", count=200, max_elements=70_000
+    )
     assert summary.ok, str(summary)
 
 

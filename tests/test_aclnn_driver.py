@@ -13,7 +13,7 @@ from npuref import SetupError, testing
 from npuref._ops import BUILT_IN
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-QUICK = ["--level", "quick", "--dtype", "f32"]
+QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,9 @@ def home(built, npuref_cli, monkeypatch):
 
 @pytest.mark.parametrize("op", BUILT_IN)
 def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
-    status, out, _ = npuref_cli("test", op, "--aclnn", "--exact", "--json")
+    status, out, _ = npuref_cli(
+        "test", op, "--aclnn", "--exact", "--json", "--count", 200, "--max-elements", 20_000
+    )
     found = json.loads(out)
     assert status == 0 and found["target"] == "Ascend910B" and "libopapi_" in found["kernel"]
     assert {case.id for case in testing.invalid_cases(op)} < {case["id"] for case in found["cases"]}
@@ -69,7 +71,8 @@ def test_an_op_of_the_users_own(npuref_cli, op):
 )
 def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 8)
+    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 70_000, "--count", 150]
+    status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 8, *small)
     assert status == 1 and words in out
     assert fault == "race" or reproduce(npuref_cli, out)[0] == 1  # a race may pass, once in a thousand times
     assert set(re.findall("leaks=(.*)", Path("log").read_text())) == {"0"}
@@ -150,7 +153,7 @@ def test_the_target_comes_from_the_chip(npuref_cli, monkeypatch, chip, words, ta
 @pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
 def test_a_known_chip_gets_no_dtype_that_it_lacks(npuref_cli, monkeypatch, chip, op):
     monkeypatch.setenv("STAND_IN_SOC", chip)
-    call = ["test", op, "--aclnn", "--level", "quick", "--max-axis", 40, "--max-rank", 3]
+    call = ["test", op, "--aclnn", "--level", "quick", "--max-elements", 300]
     for more in ([], ["--target", "none", "--list"]):
         status, out, _ = npuref_cli(*call, *more)
         assert status == 0 and f"{op}-bfloat16" not in out
@@ -234,7 +237,7 @@ def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home,
 )
 def test_the_kernel_of_another_op_does_not_count(npuref_cli, home, op, other):
     shutil.copytree(package(home, "wrong"), "[mine]")
-    call = ["test", op, *QUICK, "--no-shrink", "--aclnn", Path("[mine]", LIBRARY)]
+    call = ["test", op, *QUICK, "--count", 1, "--no-shrink", "--aclnn", Path("[mine]", LIBRARY)]
     assert "CANN took" not in npuref_cli(*call)[1]
     kernels = Path("[mine]/op_impl/ai_core/tbe/kernel")
     (kernels / "ascend910b").rename(kernels / "ascend950")
@@ -276,7 +279,17 @@ def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
     npuref_cli, home, monkeypatch, fault, limit
 ):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    call = ["test", "floor", *QUICK, "--aclnn", package(home, "right") / LIBRARY, "--api", "aclnnFloorCustom"]
+    call = [
+        "test",
+        "floor",
+        *QUICK,
+        "--count",
+        100,
+        "--aclnn",
+        package(home, "right") / LIBRARY,
+        "--api",
+        "aclnnFloorCustom",
+    ]
     status, out, _ = npuref_cli(*call)
     named = set(re.findall(r"--without (\S+)", out))
     assert status == 1 and named == {"strided-output", limit} and reproduce(npuref_cli, out)[0] == 1

@@ -30,9 +30,11 @@ def stored(npuref_cli):
 
 @pytest.mark.parametrize("op", OPS)
 def test_a_generated_folder(npuref_cli, op):
-    assert npuref_cli("gen", op, "made", "--level", "quick", "--seed", 5)[0] == 0
+    assert npuref_cli("gen", op, "made", "--level", "quick", "--seed", 5, "--max-elements", "3000")[0] == 0
     os.rename("made", "moved away")
-    cases = testing.cases(op, level="quick", seed=5, without="strided", dtypes=OPS[op].support[None])
+    cases = testing.cases(
+        op, level="quick", seed=5, max_elements=3000, without="strided", dtypes=OPS[op].support[None]
+    )
     assert set(os.listdir("moved away")) == {
         "manifest.json",
         "cases.csv",
@@ -301,6 +303,8 @@ def test_the_list_of_a_kept_folder_runs_the_same_calls(npuref_cli, op, kernel, c
     Path("mine.csv").write_text(
         "api_name;tensor_view_shapes;tensor_dtypes;tensor_view_strides\naclnnFloor;((9,4),(9,4));f32;((6,1),None)"
     )
-    assert npuref_cli("test", op, "--python", f"k.py:{kernel}", *chosen, "--keep", "kept")[0] == 1
+    assert (
+        npuref_cli("test", op, "--python", f"k.py:{kernel}", *chosen, "--keep", "kept", "--no-shrink")[0] == 1
+    )
     again = ["test", op, "--cases", "kept/cases.csv", "--python"]
     assert [npuref_cli(*again, name)[0] for name in (f"k.py:{kernel}", f"npuref:{op}")] == [1, 0]

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("scratch")
 # The floor of integers is a copy.
 COPY = 'cp "$1" "$2"'
 FILES = ["sh", "{input0}", "{output0}"]
-INTEGERS = ["floor", "--level", "quick", "--dtype", "i8"]
+INTEGERS = ["floor", "--level", "quick", "--dtype", "i8", "--max-elements", "3000"]
 ONE = ["floor", "--only", "floor-int32-specials-127"]
 SIZES = ["floor", "--only", ",".join(f"floor-int8-mixed-{size}" for size in range(1, 7))]
 

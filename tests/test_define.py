@@ -60,12 +60,12 @@ def test_a_large_tensor_gives_what_the_function_gives(name, size):
 )
 def test_each_kind_passes_itself_and_fails_another(like, definition):
     op = define("mine", definition, like=like, dtypes=["f16", "i32"])
-    testing.run_suite(op, op, level="quick").require()
+    testing.run_suite(op, op, level="quick", max_elements=3000).require()
 
     def other(x, *rest, **attrs):
         return x.fill(1) if like == "floor_" else op(np.ones_like(x), *rest, **attrs)
 
-    summary = testing.run_suite(op, other, level="quick", max_failures=2)
+    summary = testing.run_suite(op, other, level="quick", max_elements=3000, max_failures=2)
     with pytest.raises(AssertionError, match=r"^mine-"):
         eval(summary.smallest[0].reproduce, {"npuref": npuref, "mine": op, "kernel": other})
 
@@ -129,7 +129,7 @@ def test_a_bad_definition_is_blamed_and_not_the_kernel(like, definition, words):
     op = define("bad", definition, like=like, dtypes="f32")
     for kernel in (getattr(npuref, like), lambda *inputs, **attrs: getattr(npuref, like)(*inputs, **attrs)):
         with pytest.raises(OpError, match=f"the definition is at fault.*{words}"):
-            testing.run_suite(op, kernel, level="quick")
+            testing.run_suite(op, kernel, level="quick", max_elements=3000)
 
 
 @pytest.mark.parametrize(
@@ -163,8 +163,11 @@ def test_its_dtypes_and_its_models_targets_both_hold():
 def test_the_command_line_and_a_folder_that_needs_no_code(npuref_cli, name):
     shutil.copy(EXAMPLES / FILES[name], "mine.py")
     op = f"mine.py:{name}"
-    assert npuref_cli("test", op, "--python", op, "--level", "quick", "--dtype", "bf16")[0] == 0
-    assert npuref_cli("gen", op, "cases", "--dtype", "f32", "--shape", "7x9")[0] == 0
+    assert (
+        npuref_cli("test", op, "--python", op, "--count", 30, "--dtype", "bf16", "--max-elements", "3000")[0]
+        == 0
+    )
+    assert npuref_cli("gen", op, "cases", "--dtype", "f32", "--shape", "7x9", "--count", 20)[0] == 0
     assert npuref_cli("gen", op, "again", "--cases", "cases/cases.csv")[0] == 0
     Path("mine.py").write_text("raise SystemExit")
     copy_goldens("cases")
@@ -245,7 +248,7 @@ def test_flags_that_start_with_one_word_have_ids_of_their_own():
         for words in ("", "-round_up", "-round_even", "-round_up-round_even")
     ]
     assert [case.run(kernel).ok for case in testing.cases(op, only=ids)] == [True, True, False, True]
-    for failure in testing.run_suite(op, kernel, level="quick").smallest:
+    for failure in testing.run_suite(op, kernel, level="quick", max_elements=3000).smallest:
         with pytest.raises(AssertionError):
             eval(failure.reproduce, {"npuref": npuref, "rounded": op, "kernel": kernel})
 

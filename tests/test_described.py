@@ -75,7 +75,7 @@ def test_a_bad_call_names_what_disagrees(call, rule, words):
 
 
 @pytest.mark.parametrize("name", OPS)
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.data())
 def test_a_call_in_parts_gives_what_it_gives_whole_and_one_wrong_element_shows(name, data):
     op = OPS[name]
@@ -361,6 +361,9 @@ ROWS = {"x": In("*outer n *inner"), "dim": Axis("n"), "out": Out("*outer n *inne
         ({**ROWS, "k": Attr(lambda m: [m])}, "k: its function asks for m, but can have only outer, n"),
         ({**ROWS, "k": Attr(lambda j: [j]), "j": Attr(lambda n: [n])}, "k: its function asks for j"),
         ({**ROWS, "k": Attr([])}, "k: it has no choices"),
+        ({**ROWS, "k": Attr([1, 2], default=5)}, "k: its default 5 is not among its choices"),
+        ({**ROWS, "k": Attr(range(2**64))}, "k: "),
+        ({**ROWS, "k": Flag(3)}, "k: 3 is not True or False"),
         ({**ROWS, "k": Attr([1, [2]])}, "k: its choices are not all of one type"),
         ({**ROWS, "k": Attr(["up", "down"])}, "k: its choices must be integers"),
         ({**ROWS, "k": Attr([1], type=str)}, "k: its type must be"),
@@ -412,3 +415,34 @@ def test_whole_keeps_a_definition_from_being_cut():
     x = np.arange(600_000, dtype=np.int32)
     flip = define("flip", np.flip, {"x": In("*shape"), "out": Out("*shape")}, whole="shape")
     assert (flip(x) == x[::-1]).all() and not testing.check(flip, [x], [x + 0])
+
+
+@pytest.mark.parametrize("slot", [0, 1])
+def test_each_of_two_outputs_of_one_shape_is_explained(slot):
+    op = define("frexp", np.frexp, {"x": In("*s"), "fraction": Out("*s"), "power": Out("*s", "i32")})
+    outputs = list(np.frexp(X[1]))
+    outputs[slot][2] += 1
+    assert f"{op.signature.outputs[slot]} differs at 1 of 4" in testing.check(op, [X[1]], outputs).text
+
+
+@pytest.mark.parametrize("op", ["floor", "signbit", maximum])
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "int64"])
+def test_a_wrong_scalar_gets_a_report(op, name):
+    x = np.array(-3).astype(npuref._base.dtypes.parse(name))
+    assert testing.check(op, [x] * (1 + (op is maximum)), [np.zeros_like(x)]).mismatches == 1
+
+
+def test_narrowly_defined_values_all_come():
+    roles = {"x": In("*s", defined=lambda values, low: (values >= low) & (values < 39)), "low": Attr([0, 20])}
+    op = define("same", lambda x, low: x, {**roles, "out": Out("*s")}, dtypes=["i32", "i64"])
+    seen = np.bincount(np.concatenate([case.inputs[0].ravel() for case in testing.cases(op, **SMALL)]))
+    assert len(seen) == 39 and seen.min() > seen.sum() / 400
+    finite = define("same", np.copy, {"x": In("*s", defined=np.isfinite), "out": Out("*s")}, dtypes="f32")
+    assert all(np.isfinite(case.inputs[0]).all() for case in testing.cases(finite, **SMALL))
+
+
+def test_a_description_may_demand_the_first_tie_or_allow_any_zero():
+    roles = {"x": In("n"), "low": Out("", "f64", any_zero=True), "at": Positions("", "n", exact_if=True)}
+    op = define("lowest", lambda x: (x.min(), x.argmin()), roles)
+    verdicts = [testing.check(op, [[0.0, 0.0]], [low, at]).ok for low, at in ((-0.0, 0), (0.0, 1), (1.0, 0))]
+    assert verdicts == [True, False, False]

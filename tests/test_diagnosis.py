@@ -135,7 +135,9 @@ def test_a_small_output_that_fits_the_vendors_other_reading_says_so():
 @pytest.mark.parametrize("name", ["float16", "int8", "float32"])
 def test_garbage_gets_no_cause(seed, name):
     rng = np.random.default_rng(seed)
-    (case,) = npuref.testing.cases("floor", only=f"floor-{name}-mixed-{rng.integers(40, 9000)}", seed=seed)
+    (case,) = npuref.testing.cases(
+        "floor", count=1, only=f"floor-{name}-mixed-{rng.integers(40, 9000)}", seed=seed
+    )
     (x,) = case.inputs
     for op in ("floor", "signbit"):
         assert check(op, [x], [getattr(npuref, op)(rng.permutation(x))]).cause == "wrong values"

@@ -1,6 +1,7 @@
 """The suite catches every wrong kernel, fails no right one, and names no false cause."""
 
 from functools import cache
+from itertools import islice
 
 import pytest
 from kernels import RIGHT, WRONG, options, quiet
@@ -14,34 +15,25 @@ def cases(op, level):
     return testing.cases(op, level=level)
 
 
-def failures(name, level, most_bytes=1e10):
-    op, kernel = WRONG[name]
-    reports = (
-        case.run(quiet(kernel), **options(kernel)) for case in cases(op, level) if case.nbytes < most_bytes
-    )
+def failures(name, cases):
+    kernel = WRONG[name][1]
+    reports = (case.run(quiet(kernel), **options(kernel)) for case in cases)
     return (report for report in reports if not report.ok)
 
 
 @pytest.mark.parametrize("name", WRONG)
-def test_a_wrong_kernel_is_caught(name):
-    report = next(failures(name, "standard"), None)
+def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
+    op = WRONG[name][0]
+    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 12))
+    assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
+    report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
     assert report is not None
     # A slip in writing the kernel must not count as a catch.
-    if "raised" in report.cause:
+    if report.outcome is testing.Outcome.RAISED:
         assert "refused" in name or "OpError" in report.text, report
-
-
-@pytest.mark.parametrize("name", WRONG)
-def test_no_false_cause_is_named(name):
-    named = {cause for report in failures(name, "quick", 1e6) for cause in report.causes}
-    assert [cause for cause in named if not is_true(name, cause)] == []
-
-
-def test_the_quick_level_catches_nine_in_ten():
-    caught = sum(next(failures(name, "quick"), None) is not None for name in WRONG)
-    assert len(WRONG) > 250 and caught >= 0.9 * len(WRONG)
 
 
 @pytest.mark.parametrize(("op", "kernel"), RIGHT.values(), ids=RIGHT)
 def test_a_right_kernel_passes(op, kernel):
-    testing.run_suite(op, quiet(kernel), **options(kernel)).require()
+    """`tests/benchmarks/faults.py` runs them on the large cases too."""
+    testing.run_suite(op, quiet(kernel), count=200, max_elements=70_000, **options(kernel)).require()

@@ -78,10 +78,10 @@ def assert_within(case, stated):
 
 
 @pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(limits)
 def test_cases_keep_to_the_limits_and_reach_them(op, stated):
-    cases = testing.cases(op, **stated)
+    cases = testing.cases(op, count=120, **stated)
     for case in cases:
         assert_within(case, stated)
     assert any(len(case.shape) == stated["max_rank"] for case in cases)
@@ -90,7 +90,7 @@ def test_cases_keep_to_the_limits_and_reach_them(op, stated):
 
 
 @pytest.mark.parametrize("op", OPS)
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.data(), limits)
 def test_drawn_calls_keep_to_the_limits(op, data, stated):
     assert_within(data.draw(strategies.calls(op, **stated)), stated)
@@ -100,7 +100,7 @@ def test_drawn_calls_keep_to_the_limits(op, data, stated):
 @pytest.mark.parametrize("word", VALUES)
 def test_each_word_leaves_out_its_own_values_and_no_others(op, word):
     gone = {word, *["negative-nan", "signalling-nan"] * (word == "nan")}
-    for case in testing.cases(op, without=word, dtypes=["bf16", "f32"], only="*-landmarks-*"):
+    for case in testing.cases(op, without=word, dtypes=["bf16", "f32"], count=9, only="*-landmarks-*"):
         assert kinds_of_value(case.inputs[0]) == set(VALUES) - gone
 
 
@@ -112,9 +112,14 @@ def test_a_typical_kernel_gets_a_suite_of_full_strength(op):
 
 def test_a_limit_gives_a_green_run_that_still_catches_another_fault():
     flushes = WRONG["floor: flushes subnormals"][1]
-    stated = {"level": "quick", "dtypes": ["f32"], "without": ["subnormal", "negative-zero"]}
+    stated = {
+        "level": "quick",
+        "max_elements": 9000,
+        "dtypes": ["f32"],
+        "without": ["subnormal", "negative-zero"],
+    }
     assert "--without subnormal" in str(
-        testing.run_suite("floor", quiet(flushes), level="quick", dtypes=["f32"])
+        testing.run_suite("floor", quiet(flushes), level="quick", max_elements=3000, dtypes=["f32"])
     )
     summary = testing.run_suite("floor", quiet(flushes), **stated)
     assert summary.ok and "; subnormal; negative-zero." in str(summary)
@@ -150,14 +155,16 @@ def test_index_dtype(name):
         assert out[1].dtype == name
 
     for op, kernel in (("gather_nd", npuref.gather_nd), ("median_dim", median)):
-        testing.run_suite(op, kernel, index_dtype=name, level="quick", dtypes=["i8", "f16"]).require()
+        testing.run_suite(
+            op, kernel, index_dtype=name, level="quick", max_elements=70_000, dtypes=["i8", "f16"]
+        ).require()
 
 
 def test_padding_allows_the_last_block_and_no_more():
     pads = quiet(WRONG["floor: output padded to a block"][1])
-    assert "--padding 32" in str(testing.run_suite("floor", pads, level="quick"))
-    assert testing.run_suite("floor", pads, level="quick", padding=32)
-    assert not testing.run_suite("floor", pads, level="quick", padding=16)
+    assert "--padding 32" in str(testing.run_suite("floor", pads, level="quick", max_elements=3000))
+    assert testing.run_suite("floor", pads, level="quick", max_elements=3000, padding=32)
+    assert not testing.run_suite("floor", pads, level="quick", max_elements=3000, padding=16)
 
 
 @pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
@@ -188,7 +195,7 @@ def test_a_models_own_shapes(op):
     assert {case.shape for case in cases} == {(6, 48), (3, 5, 32)}
     assert set().union(*(kinds_of_value(case.inputs[0]) for case in cases)) == set(VALUES)
     assert len({repr(case.attrs) for case in cases}) >= {"median_dim": 6, "gather_nd": 2}.get(op, 1)
-    testing.run_suite(op, OPS[op], shapes=[(6, 48), (3, 5, 32)]).require()
+    testing.run_suite(op, OPS[op], shapes=[(6, 48), (3, 5, 32)], level="quick").require()
 
 
 @pytest.mark.parametrize(

@@ -101,8 +101,8 @@ def test_the_command_line_writes_both_for_a_pass(npuref_cli):
     assert npuref_cli(*call, "--junit", "absent/a.xml")[0] == 2
 
 
-QUICK = ["floor", "--level", "quick", "--dtype", "i8"]
-LANDMARKS = "floor-int8-landmarks-293"
+QUICK = ["floor", "--level", "quick", "--dtype", "f16", "--max-elements", "70000"]
+LANDMARKS = "floor-float16-landmarks-65573"
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ LANDMARKS = "floor-int8-landmarks-293"
         (["--only", LANDMARKS], 1, f"1 of the 48 cases of the quick level, chosen by --only {LANDMARKS}"),
         (["--shard", "1/30"], 2, "2 of the 48 cases of the quick level, chosen by --shard 1/30"),
         (
-            ["--only", "floor-int8-mixed-777"],
+            ["--only", "floor-float16-mixed-777"],
             0,
             "0 of the 48 cases of the quick level, and 1 from outside it",
         ),

@@ -16,7 +16,7 @@ import npuref
 from npuref import OpError, testing
 from npuref.testing._run import investigation
 
-SMALL = {"level": "quick", "dtypes": ["f16"]}
+SMALL = {"level": "quick", "max_elements": 200_000, "dtypes": ["f16"]}
 
 
 def wrong(name):
@@ -45,7 +45,8 @@ def test_out_goes_to_a_kernel_that_has_it():
         "-out." in case.id for case in unwatched.cases
     )
     assert not any(
-        "-out." in case.id for case in testing.run_suite("signbit", lambda x: npuref.signbit(x)).cases
+        "-out." in case.id
+        for case in testing.run_suite("signbit", lambda x: npuref.signbit(x), **SMALL).cases
     )
     assert "not watched" not in str(testing.run_suite("signbit", np.signbit, **SMALL, without="strided"))
 
@@ -142,7 +143,7 @@ def median_of_at_most_4096(x, dim, keepdim):
     ],
 )
 def test_shrinking_says_what_mattered(op, kernel, words):
-    summary = testing.run_suite(op, kernel, dtypes=["f32"], max_failures=12)
+    summary = testing.run_suite(op, kernel, dtypes=["f32"], max_failures=12, count=200, max_elements=700_000)
     assert words in str(summary.smallest[0]), summary
     assert summary.smallest[0].case.id in fails_again(summary.smallest[0], kernel)
 
@@ -256,7 +257,9 @@ def test_one_bug_is_one_group():
         "median_dim: upper median",
         "gather_nd: negative clamped",
     ):
-        summary = testing.run_suite(WRONG[name][0], wrong(name), level="quick", shrink=False)
+        summary = testing.run_suite(
+            WRONG[name][0], wrong(name), level="quick", max_elements=700_000, shrink=False
+        )
         assert len(summary.groups) == 1 and summary.groups[0].cause != "wrong values", summary
 
 
@@ -277,7 +280,7 @@ def test_only_takes_patterns_in_their_order():
         case.id
         for case in testing.cases("floor", only=["*-uint8-landmarks-*", "*-int8-landmarks-*,*-uint8-land*"])
     ]
-    assert ids == ["floor-uint8-landmarks-293", "floor-int8-landmarks-293"]
+    assert [each.split("-")[1] for each in ids] == ["uint8", "int8"]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def after_a_large_call(x):
     state.append(x.size > 60_000)
     return np.trunc(x) if any(state[:-1]) and x.size == 127 else npuref.floor(x)
 """
-SMALL = {"level": "quick", "dtypes": ["f16"]}
+SMALL = {"level": "quick", "max_elements": 70_000, "dtypes": ["f16"]}
 THREE = ["floor-float16-specials-3", "floor-float16-specials-127", "floor-float16-modest-61"]
 
 

@@ -7,7 +7,7 @@ from npuref import testing
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from kernels import WRONG, options, quiet
+from kernels import RIGHT, WRONG, options, quiet
 from kernels.causes import is_true, modelled_cause
 
 caught = {"quick": 0, "standard": 0}
@@ -30,3 +30,5 @@ for name, (op, kernel) in WRONG.items():
             print(f"not named: {name}")
 print(f"Of {len(WRONG)} faulty kernels, standard catches {caught['standard']} and quick {caught['quick']}.")
 print(f"{modelled} have a fault that npuref models, and {named} get that cause. False causes: {false}.")
+passed = sum(testing.run_suite(op, quiet(kernel), **options(kernel)).ok for op, kernel in RIGHT.values())
+print(f"Of {len(RIGHT)} right kernels, {passed} pass.")

@@ -104,7 +104,8 @@ def quiet_bit(dtype: DType) -> int:
 
 def magnitude(x: Array) -> Array:
     """The bits of a float without its sign, which order as its absolute value does."""
-    return np.asarray(signed_bits(x) & (sign_mask(x.dtype) - 1))
+    signed = signed_bits(x)
+    return np.asarray(signed & signed.dtype.type(sign_mask(x.dtype) - 1))  # numpy 1 would widen a scalar
 
 
 def is_nan(x: Array) -> Array:

@@ -29,8 +29,12 @@ class AttrType(Enum):
         """A bool, an int, a float, a tuple, a numpy dtype or a str. Raises ValueError for another type."""
         if self is AttrType.INT and is_integer(value):
             return int(value)
-        if self is AttrType.FLAG and (is_integer(value) or isinstance(value, (bool, np.bool_))):
-            return (False, True)[[0, 1].index(value)]
+        if (
+            self is AttrType.FLAG
+            and (is_integer(value) or isinstance(value, (bool, np.bool_)))
+            and value in (0, 1)
+        ):
+            return bool(value)
         if self is AttrType.NUMBER and (is_integer(value) or isinstance(value, (float, np.floating))):
             return int(value) if is_integer(value) else float(value)
         if self is AttrType.LIST and isinstance(value, (list, tuple, range, np.ndarray)):

@@ -92,13 +92,14 @@ def _in_functions(signature: Signature) -> Iterator[str]:
     late = [name for name, role in signature.having(Attr).items() if callable(role.choices)]
     for name, role in signature.roles.items():
         known = [*signature.names, *signature.types, "dtype", "inputs"]
-        if isinstance(role, In):
-            function, known = role.defined, [name, *signature.types]
+        if isinstance(role, In):  # its function is given the tensor first
+            function, known = (
+                role.defined,
+                [*(asked_by(role.defined)[:1] if callable(role.defined) else ()), *signature.types],
+            )
         elif isinstance(role, Attr):
             function = role.choices
             known = [each for each in known if name not in late or each not in late[late.index(name) :]]
-            if not callable(function) and not len(function):
-                yield f"{name}: it has no choices"
             if signature.types[name] is AttrType.TEXT:
                 yield f"{name}: its choices must be integers, numbers, dtypes or lists of integers"
         else:

@@ -54,16 +54,12 @@ def is_defined(op: str, signature: Signature, name: str, x: Array, attrs: Attrs)
     """Which elements of an input, or of any part of it, have one right result."""
     role = signature.roles[name]
     assert isinstance(role, In) and role.defined
-    known = {**attrs, name: x}
-    return np.asarray(
-        ask(
-            op,
-            f"what is defined in {name}",
-            role.defined,
-            known,
-            lambda mask: np.broadcast_to(np.asarray(mask, bool), x.shape),
-        )
-    )
+
+    def as_mask(given: object) -> Array:
+        return np.broadcast_to(np.asarray(given, bool), x.shape)
+
+    mask: Array = ask(op, f"what is defined in {name}", role.defined, attrs, as_mask, x)
+    return mask
 
 
 def _require_inside(op: str, call: Call, name: str, role: Index) -> None:

@@ -6,7 +6,6 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,10 +19,11 @@ from . import find_op
 from .attributes import AttrType
 from .contradictions import contradictions
 from .data_rules import refuse_bad_data
+from .matching import is_among
 from .op import Mistake, Op
 from .own_definition import OwnDefinition
 from .roles import Attr, Axis, Flag, In, Out, Role, TensorRole
-from .signature import Signature
+from .signature import Signature, parameters_of
 
 _ANY_DTYPE: targets.Support = {
     target: tuple(name for name in dtype_names.ALL if name != "bfloat16" or target not in targets.FIRST_CHIPS)
@@ -51,8 +51,14 @@ def define(
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,29}", name, re.ASCII):
         raise OpError("define", Rule.ARGUMENT, f"name={name!r} is not a Python name of up to 30 letters")
-    if not all(map(callable, [definition, *(mistakes or {}).values()])):
-        raise OpError(name, Rule.ARGUMENT, "the definition and each mistake must be a function")
+    if not (
+        isinstance(mistakes or {}, Mapping) and all(map(callable, [definition, *(mistakes or {}).values()]))
+    ):
+        raise OpError(
+            name, Rule.ARGUMENT, "the definition must be a function, and mistakes a dict of functions"
+        )
+    if api is not None and not (isinstance(api, str) and api.isidentifier()):
+        raise OpError(name, Rule.ARGUMENT, f"api={api!r} is not a name such as aclnnTopk")
     if (description is None) == (like is None) or (attributes and like is None):
         raise OpError(name, Rule.ARGUMENT, "give either a description, or like= with any attributes=")
     if like is None:
@@ -113,22 +119,16 @@ def _signature(
 
     if not isinstance(description, Mapping) or not isinstance(whole, str):
         raise blame("it must be a dict of roles, and whole must be words")
-    own, roles = _parameters(definition), {}
+    own, roles = parameters_of(definition), {}
     for name, role in description.items():
         try:
             roles[name] = _completed(name, role, description, own if c_names is None else {})
-        except (ValueError, TypeError, KeyError) as error:
+        except (ValueError, TypeError, KeyError, OverflowError) as error:
             raise blame(f"{name}: {error}") from None
     signature = Signature(roles, whole.replace("*", " ").replace(",", " ").split(), c_names)
     for problem in contradictions(signature, is_like_another=c_names is not None):
         raise blame(problem)
     return signature
-
-
-def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    with suppress(ValueError, TypeError):  # a function in C may have none to see
-        return inspect.signature(function).parameters
-    return {}
 
 
 def _completed(
@@ -155,14 +155,21 @@ def _completed(
     if default is None and name in own and own[name].default is not own[name].empty:
         default = own[name].default
     default = False if default is None and kind is AttrType.FLAG else default
-    return replace(role, default=None if default is None else kind.plain(default))
+    default = None if default is None else kind.plain(default)
+    if isinstance(role, Attr) and not callable(role.choices):
+        if not len(role.choices):
+            raise ValueError("it has no choices")
+        listed = role.choices if isinstance(role.choices, range) else list(map(kind.plain, role.choices))
+        if default is not None and not role.any_value and not is_among(default, listed):
+            raise ValueError(f"its default {default} is not among its choices")
+    return replace(role, default=default)
 
 
 def _roles_like(
     op: str, model: Signature, definition: Callable[..., Any], added: Mapping[str, Any]
 ) -> dict[str, Role]:
     """The model's, without its options. The attributes stand in the definition's order, with flags last."""
-    own, roles = _parameters(definition), {name: model.roles[name] for name in model.attributes}
+    own, roles = parameters_of(definition), {name: model.roles[name] for name in model.attributes}
     for name, choices in added.items():
         if name in model.roles:
             raise OpError(op, Rule.ARGUMENT, f"the name {name} is taken; give the attribute another")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple, Optional
 
@@ -14,7 +15,7 @@ from .._base.dtypes import Shape
 from .._base.errors import OpError, Rule
 from .._base.tensors import Spec
 from .attributes import Attrs, AttrType
-from .roles import Attr, Positions
+from .roles import Attr
 from .signature import Signature, asked_by, bare
 
 #: For each name, the lengths of its axes. The one axis of a scalar that counts as a row has none.
@@ -90,34 +91,51 @@ def known_values(
         **named,
         **attrs,
         "dtype": inputs[signature.inputs.index(signature.data[0])].dtype,
-        "inputs": inputs,
+        "inputs": tuple(inputs),
     }
 
 
 def ask(
-    op: str, about: str, function: Callable[..., Any], known: Attrs, convert: Callable[[Any], Any]
+    op: str,
+    about: str,
+    function: Callable[..., Any],
+    known: Attrs,
+    convert: Callable[[Any], Any],
+    *first: Any,
 ) -> Any:
     """Call a function of a description. If it or `convert` raises, the description is to blame."""
     try:
         with np.errstate(all="ignore"):
-            return convert(function(**{name: known[name] for name in asked_by(function)}))
+            return convert(
+                function(*first, **{name: known[name] for name in asked_by(function)[len(first) :]})
+            )
     except (Exception, SystemExit) as error:
-        detail = f"the description is at fault: the function for {about} raised {error!r}"
+        detail = (
+            f"the description is at fault: the function for {about} raised {type(error).__name__}: {error}"
+        )
         raise OpError(op, Rule.DEFINITION, detail) from error
 
 
 def choices(op: str, signature: Signature, name: str, known: Attrs) -> Sequence[Any]:
     """The values that an attribute other than an `Axis` can take in this call."""
-    role, kind = signature.roles[name], signature.types[name]
-
-    def listed(values: Any) -> Sequence[Any]:
-        is_ready = isinstance(values, range) and kind is AttrType.INT  # and may be too long to list
-        return values if is_ready else [kind.plain(value) for value in values]
-
+    role = signature.roles[name]
     if not isinstance(role, Attr):
         return (False, True)
-    found: Sequence[Any]
-    found = ask(op, name, role.choices, known, listed) if callable(role.choices) else listed(role.choices)
+    asked = asked_by(role.choices) if callable(role.choices) else ()
+    return _choices(op, signature, name, *((each, known[each]) for each in asked))
+
+
+@lru_cache(maxsize=64)  # there may be many, as there are of permutations
+def _choices(op: str, signature: Signature, name: str, *known: tuple[str, Any]) -> Sequence[Any]:
+    given, kind = signature.having(Attr)[name].choices, signature.types[name]
+
+    def listed(values: Any) -> Sequence[Any]:
+        is_ready = (
+            isinstance(values, range) and kind is AttrType.INT and len(values)
+        )  # it may be too long to list
+        return values if is_ready else [kind.plain(value) for value in values]
+
+    found: Sequence[Any] = ask(op, name, given, dict(known), listed) if callable(given) else listed(given)
     return found
 
 
@@ -134,7 +152,7 @@ def _in_words(allowed: Sequence[Any]) -> str:
 def _output_words(op: str, signature: Signature, name: str, known: Attrs) -> tuple[str, ...]:
     def as_words(given: Any) -> tuple[str, ...]:
         if not isinstance(given, str):
-            return tuple(str(validation.require_count(op, "a length", length, 0)) for length in given)
+            return as_words(" ".join(str(AttrType.INT.plain(length)) for length in given))
         if problem := word_problem(signature, given.split()):
             raise ValueError(problem)
         return tuple(given.split())

@@ -20,6 +20,7 @@ class TensorRole:
     dtype: Any = None
     broadcasts: bool = False
     any_nan: bool = False
+    any_zero: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,16 @@ class Out(TensorRole):
     dtype: Any = None
     any_nan: bool = False
     either_zero: bool = False
+    any_zero: bool = False
 
 
 @dataclass(frozen=True)
 class Positions(TensorRole):
-    """An output of distinct positions `along` an axis. The flag `exact_if` leaves no choice among ties."""
+    """An output of distinct positions `along` an axis. `exact_if` may be the name of a flag."""
 
     axes: Any
     along: str
-    exact_if: str = ""
+    exact_if: bool | str = False
 
 
 @dataclass(frozen=True)

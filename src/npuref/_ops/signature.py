@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -165,8 +165,13 @@ def plain_name(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    with suppress(ValueError, TypeError):  # a function in C may have none to see
+        return inspect.signature(function).parameters
+    return {}
+
+
 @lru_cache(maxsize=1024)
-def asked_by(function: Callable[..., Any]) -> Collection[str]:
+def asked_by(function: Callable[..., Any]) -> Sequence[str]:
     """The names that a function of a description is given: those of its parameters that have no default."""
-    parameters = inspect.signature(function).parameters.values()
-    return [each.name for each in parameters if each.default is each.empty]
+    return [name for name, each in parameters_of(function).items() if each.default is each.empty]

@@ -159,12 +159,11 @@ class Case:
     @in_default_float_mode
     def data(self) -> list[Array]:
         """The values of the inputs. They may share memory, and are not to be changed."""
-        built = zip(self.op.signature.inputs, self.build(self, Stream(self.seed, self.id)))
-        allowed = ((name, values.without(x, self.limits.without)) for name, x in built)
-        return [
-            as_stored(values.only_defined(self.op, name, x, self.attributes), self.layout(name))
-            for name, x in allowed
-        ]
+        words, inputs = self.limits.without, []
+        for name, x in zip(self.op.signature.inputs, self.build(self, Stream(self.seed, self.id))):
+            allowed = values.only_defined(self.op, name, values.without(x, words), self.attributes, words)
+            inputs.append(as_stored(allowed, self.layout(name)))
+        return inputs
 
     def check(self, kernel: Any, **options: Any) -> None:
         """Like `run`, but raises AssertionError with the report."""

@@ -61,6 +61,7 @@ class Wish(NamedTuple):
     layout: str | None = "dense"
     short: int | None = None
     has_optional_axes: bool = False
+    index_dtype: DType | None = None
     #: Elements in a tensor.
     most: int = NO_LIMIT
 
@@ -82,7 +83,9 @@ class Drawing:
         """The nearest within the limits. None if the limits or the op allow none."""
         for _ in range(_ATTEMPTS):
             dtype, lengths = wish.dtype or self.dtype(), self.all_lengths(wish)
-            case = with_dtypes(self.template, dtype, self.dealer.one_of(self.index_dtypes, "index"))
+            case = with_dtypes(
+                self.template, dtype, wish.index_dtype or self.dealer.one_of(self.index_dtypes, "index")
+            )
             if wish.layout is None:
                 case = replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes())
             else:
@@ -134,7 +137,7 @@ class Drawing:
         """A length of about this many bits: at a power of two, beside it, round in another way, or any."""
         power, other = 1 << bits, (1 << bits) + self.dealer.below(1 << bits)
         if bits < 2:
-            return self.dealer.one_of((2, 1, 3, 2, 3, 4, 5), "short length")
+            return self.dealer.one_of((1, 2, 3, 2, 3, 4, 5), "short length")
         near = (power, power + 1, power - 1, power * 3 // 4, other // 32 * 32 or other, other, other)
         return self.dealer.one_of(near, "roundness")
 

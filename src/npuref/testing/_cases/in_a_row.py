@@ -34,8 +34,14 @@ def calls_in_a_row(drawing: Drawing) -> Iterator[list[Case]]:
             if 0 < len(run) <= _CHANGES_IN_A_ROW:
                 changed = dealer.one_of(changes, "change")(run[-1])
                 changed = changed and fitted(replace(changed, follows=True))
-                run += [changed] if changed and all(changed.id != each.id for each in run) else []
+                run += [changed] if changed and _can_follow(run, changed) else []
         yield run
+
+
+def _can_follow(run: list[Case], case: Case) -> bool:
+    """A layout may not have survived a change of shape."""
+    is_one_change = case.layouts == run[-1].layouts or case.tensors == run[-1].tensors
+    return is_one_change and all(case.id != each.id for each in run)
 
 
 def _changes(drawing: Drawing) -> list[Callable[[Case], Case | None]]:

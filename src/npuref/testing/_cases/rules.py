@@ -128,7 +128,7 @@ class Rules(Drawing):
         # Two long axes of one name, and each dtype once.
         for name, axes in product(self.stars, ((300, 300), (32768, 48))):
             wishes.append(Wish({name: axes}, short=16, most=MOST_DRAWN))
-        for dtype, (one, other) in zip(self.limits.dtypes, cycle(self.dealer.shuffled(pairs))):
+        for dtype, (one, other) in zip(self.limits.dtypes, cycle(self._neighbours())):
             wishes.append(
                 Wish(self._pair(one, 33, other, 70_001), dtype, short=16, most=_PAST_BLOCKS * 9 // 8)
             )
@@ -161,7 +161,8 @@ class Rules(Drawing):
     def past_int32(self) -> Iterator[Case | None]:
         """Axes and offsets past 2^31, where memory allows, and every float32 pattern."""
         dtype, rows = self._narrowest(), PAST_INT32 // 4096 + 1
-        wishes = [wish for wish in self.huge(PAST_INT32) if wish.dtype == dtype]
+        alone = [wish for wish in self.huge(PAST_INT32) if wish.dtype == dtype]
+        wishes = [wish._replace(index_dtype=index) for index in self.index_dtypes[::-1] for wish in alone]
         wishes += [Wish(self._pair(one, 4096, other, rows), dtype) for one, other in self._neighbours()]
         affordable = [
             case for case in self.calls(wishes) if case and case.nbytes < 2.5 * PAST_INT32 * dtype.itemsize

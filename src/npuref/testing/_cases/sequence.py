@@ -10,7 +10,7 @@ from .drawing import Dealer, Wish
 from .in_a_row import calls_in_a_row
 from .rules import Rules
 
-# A rule that gives nothing new so many times in a row has run out.
+# A rule has run out once it has given nothing new so many times, and more often than something new.
 _MOST_MISSES = 200
 
 
@@ -48,7 +48,7 @@ def _new_runs(runs: Iterable[list[Case]], seen: set[str]) -> Iterator[list[Case]
     for run in runs:
         new = run[: next((place for place, case in enumerate(run) if case.id in seen), None)]
         seen.update(case.id for case in new)
-        misses = 0 if new else misses + 1
+        misses += -1 if new else 1
         if new:
             yield new
         elif misses > _MOST_MISSES:

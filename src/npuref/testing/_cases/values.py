@@ -203,24 +203,21 @@ def to_be_moved(kind: str, stream: Stream, dtype: DType, count: int) -> Array:
     return x
 
 
-def only_defined(op: Op, name: str, x: Array, attrs: Attrs) -> Array:
-    """`x` with each value for which the op defines no result replaced by one for which it does."""
+def only_defined(op: Op, name: str, x: Array, attrs: Attrs, words: Collection[str]) -> Array:
+    """`x` with each value that has no result replaced by a landmark that has one, and that `words` allow."""
     if name not in op.signature.partly_defined:
         return x
-    flat = x.reshape(-1)
-    if (defined := is_defined(op.name, op.signature, name, flat, attrs)).all():
-        return x
-    plain = (
-        np.array([1, 2, -1, 0.5, 0])
-        .astype(np.float32 if dtypes.is_float(x.dtype) else np.int8)
-        .astype(x.dtype)
+    flat, marks = x.flatten(), without(landmarks(x.dtype), words)
+    undefined, pool = (
+        ~is_defined(op.name, op.signature, name, flat, attrs),
+        marks[is_defined(op.name, op.signature, name, marks, attrs)],
     )
-    pool = flat[defined] if defined.any() else plain[is_defined(op.name, op.signature, name, plain, attrs)]
-    if not len(pool):
+    if undefined.any() and not len(pool):
         detail = f"for {name_of(x.dtype)} and {dict(attrs)}, no usual value of {name} is defined"
         raise OpError(op.name, Rule.DEFINITION, f"the description is at fault: {detail}")
-    flat = flat.copy()
-    flat[~defined] = repeated(pool[::-1], int((~defined).sum()))
+    # Its own bits, well mixed, choose the landmark.
+    mixed_bits = bits(flat)[undefined].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
+    flat[undefined] = pool[mixed_bits.astype(np.intp) % max(len(pool), 1)]
     return flat.reshape(x.shape)
 
 

@@ -42,21 +42,17 @@ def wrong_elements(call: Call, exact: bool) -> list[Array]:
     """For each output, where it differs from its golden by more than its role allows."""
     signature, masks = call.signature, []
 
-    def is_exact(positions: str) -> bool:
-        return exact or bool(call.attrs.get(signature.positions[positions].exact_if))
-
     for name, golden, out in zip(signature.outputs, call.goldens, map(blocks.dense, call.outputs)):
         role = signature.tensor_roles[name]
         if name in signature.positions:
             (held, unusable), right = elements_at(call, name, out), elements_at(call, name, golden)[0]
             masks.append(
-                unusable
-                | (out != golden if is_exact(name) else differs(right, held, any_nan=True, any_zero=True))
+                unusable | (out != golden if exact else differs(right, held, any_nan=True, any_zero=True))
             )
-        elif signature.positions and (positions := positions_of(call, name)):
-            masks.append(differs(golden, out, any_nan=True, any_zero=not is_exact(positions)))
+        elif signature.positions and positions_of(call, name):
+            masks.append(differs(golden, out, any_nan=True, any_zero=not exact))
         else:
-            wrong = differs(golden, out, any_nan=role.any_nan)
+            wrong = differs(golden, out, any_nan=role.any_nan, any_zero=role.any_zero)
             if isinstance(role, Out) and role.either_zero and is_float(out.dtype) and wrong.any():
                 wrong &= ~_is_an_inputs_zero(call, golden, out)
             masks.append(wrong)

@@ -103,8 +103,8 @@ def _choose(rivals: Sequence[Finding], sample: Sample, is_alone: bool) -> Findin
     visible = [each for each in rivals if each.fault.is_visible]
     guesses = [each for each in rivals if not each.fault.is_visible]
     guesses = [each for each in guesses if each.is_everywhere] or guesses
-    # Zeros may be what a buffer began with. If a fault predicts any other value, that says more.
-    if bits(sample.actual[0])[rivals[0].explained].all():
+    # A buffer may begin with all bits clear or set. If a fault predicts any other value, that says more.
+    if (held := bits(sample.actual[0])[rivals[0].explained]).all() and (~held).any():
         guesses = [each for each in guesses if each.fault.fits is not _is_filled] or guesses
     is_sure = len({each.fault.name for each in guesses}) == 1 and guesses[0].fault.can_be_named
     is_sure = is_sure and _evidence(guesses[0], sample) >= _ENOUGH * (1 if is_alone else 2)

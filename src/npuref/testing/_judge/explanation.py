@@ -16,7 +16,7 @@ from .answer import Answer
 from .diagnosis import FILLED, Diagnosis, diagnose
 from .faults import elements_at_once
 from .mismatches import Mismatches
-from .sample import Sample, sample_of
+from .sample import Sample, sample_of, slots_with
 
 _SHOWN = 5
 _TAIL = "only the tail is wrong"
@@ -29,7 +29,7 @@ def explain(title: str, answer: Answer, wrong: Mapping[int, Mismatches], poisone
     call, (first_slot, first) = answer.parts.call, next(iter(wrong.items()))
     outputs, shape = call.outputs, call.outputs[first_slot].shape
     wrong_places = np.unique(
-        np.concatenate([each.places for slot, each in wrong.items() if outputs[slot].shape == shape])
+        np.concatenate([each.places for slot, each in wrong.items() if slot in slots_with(call, first_slot)])
     )
     sample = sample_of(answer, first_slot, wrong_places)
     diagnosis = diagnose(sample, poisoned)

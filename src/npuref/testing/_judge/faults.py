@@ -117,7 +117,7 @@ def _seen_in_positions(sample: Sample) -> Iterator[Fault]:
         return ~sample.in_any_output(
             lambda _, part: [
                 wrong & (positions or not is_so)
-                for wrong, is_so in zip(wrong_elements(_open_ties(part), False), is_positions)
+                for wrong, is_so in zip(wrong_elements(part, False), is_positions)
             ]
         )
 
@@ -133,12 +133,6 @@ def _seen_in_positions(sample: Sample) -> Iterator[Fault]:
     if len(sample.slots) > 1:
         yield Fault(ONLY_POSITIONS, lambda sample: has_right(sample, False) & ~has_right(sample, True), True)
     yield Fault("the indices count from 1", lambda sample: has_right(sample, False) & moved_by(sample, 1))
-
-
-def _open_ties(call: Call) -> Call:
-    return call._replace(
-        attrs={**call.attrs, **{role.exact_if: False for role in call.signature.positions.values()}}
-    )
 
 
 def _gives(
@@ -169,7 +163,7 @@ def _departs(part: Call, model: Sequence[Array], change: Change | None) -> Seque
                 for name, x in zip(signature.outputs, part.outputs)
             ]
             part = _changed(part, change)._replace(outputs=outputs)
-        return wrong_elements(_open_ties(part._replace(goldens=model)), False)
+        return wrong_elements(part._replace(goldens=model), False)
     masks = []
     for name, predicted, golden, out in zip(signature.outputs, model, part.goldens, part.outputs):
         wrong = differs(predicted, out, any_nan=True)
@@ -252,7 +246,7 @@ def elements_at_once(call: Call) -> int:
 
 def _through_int32(sample: Sample) -> Array:
     """Chips differ on which end of int32 a float beyond it becomes, and on what a NaN does."""
-    (expected,), (actual,) = sample.expected, sample.actual
+    expected, actual = sample.expected[0], sample.actual[0]
     low, high = np.array([-(2.0**31), 2.0**31 - 1]).astype(expected.dtype)
     beyond, at_an_end = np.abs(expected.astype(np.float64)) >= 2.0**31, (actual == low) | (actual == high)
     fitting = np.where(beyond, at_an_end, ~differs(expected, actual, any_nan=True, any_zero=True))
@@ -316,7 +310,7 @@ def _quieted(sample: Sample) -> Array:
 
 def _clipped(sample: Sample) -> Array:
     """The limits are the lowest and the highest number that the kernel gave."""
-    (expected,), (actual,) = sample.expected, sample.actual
+    expected, actual = sample.expected[0], sample.actual[0]
     fits: Array = ~differs(expected, actual, any_nan=True)
     numbers: Array = ~(is_nan(expected) | is_nan(actual))
     right, given = order_keys(expected)[0], order_keys(actual)[0]

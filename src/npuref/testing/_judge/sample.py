@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base.dtypes import Array, bits
 from ..._fast import blocks
-from ..._ops.parts import Call
+from ..._ops.parts import Call, positions_of
 from .answer import Answer, wrong_elements
 from .mismatches import flat_places
 
@@ -42,11 +42,17 @@ class Sample(NamedTuple):
         return self._replace(parts=parts, actual=self.expected, wrong=np.zeros_like(self.wrong))
 
 
+def slots_with(call: Call, slot: int) -> list[int]:
+    """An output of positions and those of their values are one answer. Any other output stands alone."""
+    groups = [positions_of(call, name) or name for name in call.signature.outputs]
+    return [each for each, group in enumerate(groups) if group == groups[slot]]
+
+
 def sample_of(answer: Answer, slot: int, wrong_places: Array) -> Sample:
     """Parts with wrong elements of one output, and a few others from all over it."""
     every, call = answer.parts, answer.parts.call
     name, shape = call.signature.outputs[slot], call.outputs[slot].shape
-    slots = [each for each, out in enumerate(call.outputs) if out.shape == shape]
+    slots = slots_with(call, slot)
     chosen = every.blocks(MOST_ELEMENTS)
     if len(chosen) > 1:
         positions = every.positions_in(_ELEMENTS_IN_A_PART)

@@ -109,6 +109,8 @@ def judge(
         )
         return report.with_lines(*_index_dtype_hint(op, outputs)) if error.rule == Rule.OUT_DTYPE else report
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
+    exact_ifs = (role.exact_if for role in op.signature.positions.values())
+    exact = exact or any(flag is True or call.attrs.get(str(flag)) for flag in exact_ifs)
     total = sum(out.size for out in outputs)
     answer = Answer(op, Parts(Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)), exact)
     if total and (wrong := _mismatches(answer)):

@@ -158,7 +158,10 @@ class Selection(Limits):
         for shape in set(shapes) - {case.shape for case in chosen}:
             raise OpError(op.name, Rule.ARGUMENT, f"the op or the limits allow no input of shape {shape}")
         if not chosen:
-            raise OpError(op.name, Rule.ARGUMENT, "these limits leave no cases to run")
+            or_the_op = ", or the description allows no call: check its ranks and choices" * (
+                not op.is_built_in
+            )
+            raise OpError(op.name, Rule.ARGUMENT, f"these limits leave no cases to run{or_the_op}")
         lacking, is_too_few = (
             _dtypes_without_a_case(template.limits, chosen),
             len(chosen) == count < LEVELS["quick"],
