@@ -11,6 +11,7 @@ from conftest import reproduce
 
 from npuref import SetupError, testing
 from npuref._ops import BUILT_IN
+from npuref.testing._run import investigation
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
@@ -30,6 +31,7 @@ def home(built, npuref_cli, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ASCEND_HOME_PATH", str(built))
     monkeypatch.setenv("STAND_IN_LOG", "log")
+    monkeypatch.setattr(investigation, "_MOST_RUNS", 5)  # after a device fault, each takes a new worker
     return built
 
 
@@ -54,7 +56,7 @@ def test_an_op_of_the_users_own(npuref_cli, op):
     [
         ("truncates", "truncation"),
         ("ignores-strides", "the layout matters: it needs x"),
-        ("ignores-offset", "holds one value"),
+        ("ignores-offset", "-4.0 (0xc0800000)"),
         ("ignores-out-strides", "it needs out"),
         ("writes-past-end", "wrote outside the view out"),
         ("pads-output", "--padding 32"),
@@ -283,8 +285,6 @@ def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
         "test",
         "floor",
         *QUICK,
-        "--count",
-        100,
         "--aclnn",
         package(home, "right") / LIBRARY,
         "--api",

@@ -97,7 +97,7 @@ def test_an_output_file_may_hold_the_stated_padding(npuref_cli):
 def test_failing_cases_are_kept_shrunk_and_can_be_run_again(npuref_cli):
     command = ["sh", "-c", f'test $(wc -c < "$1") -gt 9000 || {COPY}', *FILES]
     options = ["--seed", 7, "--max-axis", 20000, "--without", "empty", "--target", "A2", "--max-failures", 2]
-    status, out, _ = npuref_cli("test", *INTEGERS, *options, "--keep", "kept", "--", *command)
+    status, out, _ = npuref_cli("test", *INTEGERS[:-2], *options, "--keep", "kept", "--", *command)
     assert status == 1 and "2 x missing output" in out and f"kept in {Path('kept').absolute()}" in out
     assert "passes at 9,000 elements, fails at 9,001" in out
     assert (

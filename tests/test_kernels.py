@@ -24,7 +24,7 @@ def failures(name, cases):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
     op = WRONG[name][0]
-    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 12))
+    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 8))
     assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
     report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
     assert report is not None

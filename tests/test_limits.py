@@ -122,7 +122,7 @@ def test_a_limit_gives_a_green_run_that_still_catches_another_fault():
         testing.run_suite("floor", quiet(flushes), level="quick", max_elements=3000, dtypes=["f32"])
     )
     summary = testing.run_suite("floor", quiet(flushes), **stated)
-    assert summary.ok and "; subnormal; negative-zero." in str(summary)
+    assert summary.ok and "; subnormal; negative-zero;" in str(summary)
     assert not testing.run_suite("floor", quiet(lambda x: np.trunc(flushes(x) + np.float32(1))), **stated)
 
 

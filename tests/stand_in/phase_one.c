@@ -43,6 +43,8 @@ bool is_dense(const Tensor *t) {
     Tensor dense = *t;
     make_dense(&dense);
     for (int axis = 0; axis < t->rank; axis++)
+        if (t->shape[axis] == 0) return true;  // its strides lead to no element
+    for (int axis = 0; axis < t->rank; axis++)
         if (t->shape[axis] > 1 && t->strides[axis] != dense.strides[axis]) return false;
     return true;
 }

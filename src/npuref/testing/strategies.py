@@ -110,8 +110,8 @@ class _HypothesisDealer(Dealer):
 @st.composite
 def _calls(draw: st.DrawFn, template: Case) -> Case:
     drawing = Drawing(template, _HypothesisDealer(draw))
-    most = draw(_now_and_then(st.just(MOST_DRAWN), st.just(_MOST_ELEMENTS)))
-    wish, lengths = drawing.any_wish(most), {}
+    volumes = draw(_now_and_then(st.just((MOST_DRAWN // 16, MOST_DRAWN)), st.just((2, _MOST_ELEMENTS))))
+    wish, lengths = drawing.any_wish(*volumes), {}
     for name, axes in wish.lengths.items():  # the rules list scalars and empty tensors, and do not draw them
         others = [axes[:1], *[axes] * 9, axes[1:], (0, *axes[1:])] if name in drawing.stars else [axes]
         lengths[name] = draw(st.sampled_from(others))

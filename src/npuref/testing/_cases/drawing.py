@@ -96,10 +96,10 @@ class Drawing:
                 return found
         return None
 
-    def any_wish(self, most: int = MOST_DRAWN) -> Wish:
+    def any_wish(self, fewest: int = 2, most: int = MOST_DRAWN) -> Wish:
         """A volume, even in its logarithm, is shared among the axes in parts that are often very unequal."""
         signature, dealer, dtype = self.signature, self.dealer, self.dtype()
-        volume_bits = dealer.one_of(range(1, most.bit_length()), "volume")
+        volume_bits = dealer.one_of(range(fewest.bit_length() - 1, most.bit_length()), "volume")
         power = dealer.one_of((3, 3, 0), "how unequal")
         weights = {
             name: [1 + dealer.below(10) ** power for _ in range(rank)] for name, rank in self._ranks().items()
