@@ -147,3 +147,10 @@ def test_a_known_difference_of_the_vendors_op_is_told(case, kernel, differs_on, 
     for text in (str(known), known.as_json()["failures"][0]["report"]):
         assert flag in text.split("the vendor's built-in")[1].splitlines()[0]
     assert not other.ok and "built-in" not in str(other)
+
+
+@pytest.mark.parametrize("pass_out", [None, False])
+def test_an_id_with_a_strided_out_does_not_fail_a_kernel_that_ignores_keywords(pass_out):
+    only = "floor-float32-mixed-9-out.stepped"
+    with pytest.raises(npuref.OpError, match="since the kernel takes no out"):
+        testing.run_suite("floor", lambda x, **rest: np.floor(x), only=only, pass_out=pass_out)

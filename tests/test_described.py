@@ -441,6 +441,25 @@ def test_narrowly_defined_values_all_come():
     assert all(np.isfinite(case.inputs[0]).all() for case in testing.cases(finite, **SMALL))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [("i64", 0, 50_256), ("i32", 5000, 6000), ("i32", -1050, -1000), ("f32", 0.375, 88.75), ("bf16", 3, 90)],
+)
+def test_both_ends_of_what_is_defined_come(dtype, low, high):
+    roles = {"x": In("*s", defined=lambda x: (x >= low) & (x <= high)), "out": Out("*s")}
+    cases = testing.cases(define("same", np.copy, roles, dtypes=dtype), count=20, max_elements=500)
+    seen = np.unique(np.concatenate([case.inputs[0].astype(float).ravel() for case in cases]))
+    assert (seen[0], seen[-1]) == (low, high) and len(seen) > 50
+
+
+def test_more_that_define_refuses():
+    roles = {"x": In("*s"), "out": Out("*s")}
+    with pytest.raises(OpError, match="from words to functions"):
+        define("same", np.copy, roles, mistakes={3: np.abs})
+    with pytest.raises(OpError, match="any_value=True"):
+        define("same", lambda x, n: x, {**roles, "n": Attr(range(-(2**63), 2**63))})
+
+
 def test_a_description_may_demand_the_first_tie_or_allow_any_zero():
     roles = {"x": In("n"), "low": Out("", "f64", any_zero=True), "at": Positions("", "n", exact_if=True)}
     op = define("lowest", lambda x: (x.min(), x.argmin()), roles)

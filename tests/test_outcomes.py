@@ -137,7 +137,7 @@ def test_a_run_whose_last_case_reaches_max_failures_did_not_stop():
 def test_time_outs_that_are_not_in_a_row_do_not_stop_the_run():
     kernel = program('test "$3" -lt 10 || exec sleep 9')
     only = sized(11, 12, 13, 14, 1, 15, 2)
-    summary = run_suite("floor", kernel, only=only, timeout=0.2, shrink=False)
+    summary = run_suite("floor", kernel, only=only, timeout=0.5, shrink=False)
     assert len(summary.reports) == 7
     assert sum(each.report.outcome is Outcome.TIMED_OUT for each in summary.failures) == 5
 

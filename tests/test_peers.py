@@ -57,7 +57,7 @@ def test_torch_median_passes_as_it_is_but_for_its_bug(npuref_cli):
 @pytest.mark.parametrize("name", ["ceil", "trunc", "round", "nanmedian", "kthvalue"])
 def test_pytorch_passes_the_example_ops_and_a_planted_fault_does_not(name):
     op, function = OPS[name], getattr(torch, name)
-    right = partial(median, function=function) if op.kind == "axis" else function
+    right = partial(median, function=function) if op.signature.axes else function
     testing.run_suite(op, testing.torch_kernel(right)).require()
     faulty = {
         "round": lambda x: torch.floor(x + 0.5),

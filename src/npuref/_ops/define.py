@@ -51,12 +51,13 @@ def define(
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,29}", name, re.ASCII):
         raise OpError("define", Rule.ARGUMENT, f"name={name!r} is not a Python name of up to 30 letters")
-    if not (
-        isinstance(mistakes or {}, Mapping) and all(map(callable, [definition, *(mistakes or {}).values()]))
+    if not callable(definition):
+        raise OpError(name, Rule.ARGUMENT, "the definition must be a function")
+    mistakes = mistakes or {}
+    if not isinstance(mistakes, Mapping) or not all(
+        isinstance(words, str) and callable(function) for words, function in mistakes.items()
     ):
-        raise OpError(
-            name, Rule.ARGUMENT, "the definition must be a function, and mistakes a dict of functions"
-        )
+        raise OpError(name, Rule.ARGUMENT, "mistakes must be a dict from words to functions")
     if api is not None and not (isinstance(api, str) and api.isidentifier()):
         raise OpError(name, Rule.ARGUMENT, f"api={api!r} is not a name such as aclnnTopk")
     if (description is None) == (like is None) or (attributes and like is None):
@@ -80,7 +81,7 @@ def define(
         definition=None,
         check_data=refuse_bad_data,
         proof=None,
-        mistakes={words: Mistake(function) for words, function in (mistakes or {}).items()},
+        mistakes={words: Mistake(function) for words, function in mistakes.items()},
         kernel_dtypes=(),
         is_built_in=False,
     )
@@ -157,7 +158,9 @@ def _completed(
     default = False if default is None and kind is AttrType.FLAG else default
     default = None if default is None else kind.plain(default)
     if isinstance(role, Attr) and not callable(role.choices):
-        if not len(role.choices):
+        if isinstance(role.choices, range) and role.choices[sys.maxsize :]:
+            raise ValueError("it has too many choices; give fewer, and any_value=True")
+        if not role.choices:
             raise ValueError("it has no choices")
         listed = role.choices if isinstance(role.choices, range) else list(map(kind.plain, role.choices))
         if default is not None and not role.any_value and not is_among(default, listed):

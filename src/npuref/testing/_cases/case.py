@@ -20,6 +20,7 @@ from ..._ops.signature import Signature
 from .._options import as_keywords
 from .._report import Report
 from . import values
+from .defined import only_defined
 from .layouts import ANY_LAYOUT, as_stored
 from .limits import Limits
 from .memory import guarded_copy
@@ -161,7 +162,7 @@ class Case:
         """The values of the inputs. They may share memory, and are not to be changed."""
         words, inputs = self.limits.without, []
         for name, x in zip(self.op.signature.inputs, self.build(self, Stream(self.seed, self.id))):
-            allowed = values.only_defined(self.op, name, values.without(x, words), self.attributes, words)
+            allowed = only_defined(self.op, name, values.without(x, words), self.attributes, words)
             inputs.append(as_stored(allowed, self.layout(name)))
         return inputs
 

@@ -9,11 +9,7 @@ import numpy as np
 
 from ..._base import dtypes
 from ..._base.dtypes import Array, DType, Shape, bits, name_of, order_keys
-from ..._base.errors import OpError, Rule
 from ..._fast import blocks
-from ..._ops.attributes import Attrs
-from ..._ops.data_rules import is_defined
-from ..._ops.op import Op
 from .stream import Stream
 
 #: The kinds of value that a kernel may go without.
@@ -201,24 +197,6 @@ def to_be_moved(kind: str, stream: Stream, dtype: DType, count: int) -> Array:
         marks = shuffled_landmarks(stream, dtype)[:count]
         x[: len(marks)] = marks
     return x
-
-
-def only_defined(op: Op, name: str, x: Array, attrs: Attrs, words: Collection[str]) -> Array:
-    """`x` with each value that has no result replaced by a landmark that has one, and that `words` allow."""
-    if name not in op.signature.partly_defined:
-        return x
-    flat, marks = x.flatten(), without(landmarks(x.dtype), words)
-    undefined, pool = (
-        ~is_defined(op.name, op.signature, name, flat, attrs),
-        marks[is_defined(op.name, op.signature, name, marks, attrs)],
-    )
-    if undefined.any() and not len(pool):
-        detail = f"for {name_of(x.dtype)} and {dict(attrs)}, no usual value of {name} is defined"
-        raise OpError(op.name, Rule.DEFINITION, f"the description is at fault: {detail}")
-    # Its own bits, well mixed, choose the landmark.
-    mixed_bits = bits(flat)[undefined].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
-    flat[undefined] = pool[mixed_bits.astype(np.intp) % max(len(pool), 1)]
-    return flat.reshape(x.shape)
 
 
 def without(x: Array, words: Collection[str]) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from ..._base.errors import OpError, SetupError
+from ..._base.errors import SetupError
 from ..._ops.op import Op
 from .._report import Outcome, Report
 from .driver import Abilities, Settings
@@ -25,10 +25,6 @@ class NeverEntered(SetupError):
         super().__init__(f"cannot call the kernel as {self.call}: {cause}")
 
 
-class OnlyWithOut(OpError):
-    """The cases that were asked for exist only for a kernel that takes `out`."""
-
-
 def require_entered(op: Op, abilities: Abilities, reports: Collection[Report]) -> None:
     if not any(report.outcome is not Outcome.NOT_ENTERED for report in reports):
         gave_out = abilities.takes_outputs and bool(op.signature.outs)
@@ -39,11 +35,6 @@ def with_or_without_out(op: Op, settings: Settings, run: Callable[[Settings], T]
     """Run as the signature says. If that never enters the kernel, a decorator may hide the true one."""
     try:
         return run(settings)
-    except OnlyWithOut as refusal:
-        try:
-            return run(replace(settings, pass_out=True))
-        except NeverEntered:
-            raise refusal from None
     except NeverEntered as first:
         if settings.pass_out is not None or not op.signature.outs:
             raise

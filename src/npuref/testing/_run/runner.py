@@ -22,7 +22,7 @@ from .._cases.choice import Choice
 from .._cases.invalid import invalid_within
 from .._cases.limits import Limits
 from .._kernels.driver import Abilities, AnyCase, Driver, Kernel, Settings
-from .._kernels.entering import OnlyWithOut, require_entered, with_or_without_out
+from .._kernels.entering import require_entered, with_or_without_out
 from .._kernels.kernels import CalledKernel
 from .._options import flag, items, option, stated, taken_from, whole
 from .._report import Outcome, Report, counted
@@ -127,20 +127,21 @@ class Run:
             self.op, self.settings, lambda settings: replace(self, settings=settings)._results(kernel)
         )
 
-    def _plan_or_ask_for_out(self, abilities: Abilities) -> Plan:
+    def _plan_for(self, driver: Driver) -> Plan:
         try:
-            return self.plan(abilities)
+            return self.plan(driver.abilities)
         except OpError as error:
-            if abilities.takes_outputs or self.settings.pass_out is not None:
+            if driver.abilities.takes_outputs:
                 raise
-            self.plan(abilities._replace(takes_outputs=True))  # raises, if `out` is not what is lacking
-            raise OnlyWithOut(
-                error.op, error.rule, f"{error.detail}, since the kernel takes no out"
-            ) from None
+            # This raises too, unless `out` is all that is lacking.
+            cases = self.plan(driver.abilities._replace(takes_outputs=True)).cases
+            # A decorator may hide that the kernel needs `out`, and one call tells.
+            require_entered(self.op, driver.abilities, list(driver.run(cases[:1])))
+            raise OpError(error.op, error.rule, f"{error.detail}, since the kernel takes no out") from None
 
     def _results(self, kernel: Kernel) -> Results:
         with closing(kernel.start(self.op, self.settings)) as first:
-            selection, limits, cases, choice, notes = self._plan_or_ask_for_out(first.abilities)
+            selection, limits, cases, choice, notes = self._plan_for(first)
             parts = [
                 part
                 for job in range(min(self.options.jobs, len(cases)))
