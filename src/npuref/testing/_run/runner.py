@@ -137,7 +137,8 @@ class Run:
             cases = self.plan(driver.abilities._replace(takes_outputs=True)).cases
             # A decorator may hide that the kernel needs `out`, and one call tells.
             require_entered(self.op, driver.abilities, list(driver.run(cases[:1])))
-            raise OpError(error.op, error.rule, f"{error.detail}, since the kernel takes no out") from None
+            detail = f"{error.detail}, since the kernel takes no out; in Python, pass_out=True gives it one"
+            raise OpError(error.op, error.rule, detail) from None
 
     def _results(self, kernel: Kernel) -> Results:
         with closing(kernel.start(self.op, self.settings)) as first:
