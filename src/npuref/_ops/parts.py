@@ -170,7 +170,8 @@ class Rows:
         return turned.reshape(*turned.shape[: self._count], math.prod(turned.shape[self._count :]))
 
     def back(self, rows: Array, shape: Shape) -> Array:
-        return rows.reshape([shape[axis] for axis in self._order]).transpose(np.argsort(self._order))
+        turned = rows.reshape([shape[axis] for axis in self._order])
+        return turned.transpose(np.argsort(self._order).tolist())
 
 
 def repeats(rows: Array) -> Array:
