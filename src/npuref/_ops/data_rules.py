@@ -11,7 +11,7 @@ from .._base.errors import OpError, Rule
 from .._fast import blocks, take
 from .attributes import Attrs
 from .matching import Form, ask
-from .parts import Call, Rows, as_tuples, flat_places, repeats
+from .parts import Call, as_tuples, repeated_tuples
 from .roles import In, Index
 from .signature import Signature
 
@@ -79,10 +79,8 @@ def _require_inside(op: str, call: Call, name: str, role: Index) -> None:
 
 
 def _require_unique(op: str, call: Call, name: str, role: Index) -> None:
-    places, table = flat_places(call, name), call.signature.input_with(role.into)
-    rows = Rows(call.form.labels[name][: places.ndim], call.form.labels[table])
-    if (again := rows.back(repeats(rows.of(places)), places.shape)).any():
-        at = ", ".join(map(str, np.argwhere(again)[0]))
+    if (again := repeated_tuples(call, name)).any():
+        table, at = call.signature.input_with(role.into), ", ".join(map(str, np.argwhere(again)[0]))
         detail = (
             f"{name}[{at}] names the same place of {table} as an earlier one, so no result is the right one"
         )

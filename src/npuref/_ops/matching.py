@@ -185,15 +185,14 @@ def _lengths(
     parts = []
     for tensor in reading_order(signature):
         for name, part in _parts(op, signature, tensor, shapes[tensor], ranks).items():
-            if signature.tensor_roles[tensor].broadcasts and name in signature.stars:
+            broadcasts = signature.tensor_roles[tensor].broadcasts and name in signature.stars
+            if broadcasts:
                 lengths[name] = _broadcast(lengths.get(name, ()), part)
-                source.setdefault(name, tensor)
-                parts.append((tensor, name, part, True))
             else:
                 ranks[name] = len(part)
                 lengths.setdefault(name, part)
-                source.setdefault(name, tensor)
-                parts.append((tensor, name, part, False))
+            source.setdefault(name, tensor)
+            parts.append((tensor, name, part, broadcasts))
     for tensor, name, part, broadcasts in parts:
         if (_broadcast(part, lengths[name]) if broadcasts else part) != lengths[name]:
             ours, theirs = (

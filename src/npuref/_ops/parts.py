@@ -183,6 +183,13 @@ def repeats(rows: Array) -> Array:
     return found
 
 
+def repeated_tuples(call: Call, index: str) -> Array:
+    """Which tuples of an input of coordinates name the same place as an earlier one."""
+    places, table = flat_places(call, index), call.signature.input_with(call.signature.indexes[index].into)
+    rows = Rows(call.form.labels[index][: places.ndim], call.form.labels[table])
+    return rows.back(repeats(rows.of(places)), places.shape)
+
+
 def elements_at(call: Call, output: str, positions: Array) -> tuple[Array, Array]:
     """The input's elements at the positions of this output, and which positions are outside or come twice."""
     along = call.signature.positions[output].along

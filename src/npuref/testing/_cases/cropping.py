@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base.dtypes import Array, Shape, bits
 from ..._ops.matching import shape_of
-from ..._ops.parts import Call, Rows, flat_places, repeats
+from ..._ops.parts import Call, repeated_tuples
 from ..._ops.signature import bare
 from . import coordinates, values
 from .case import Case
@@ -81,9 +81,7 @@ def _wrapped(stream: Stream, case: Case, name: str, x: Array) -> Array:
     signature, role = case.op.signature, case.op.signature.indexes[name]
     axes, wide = np.maximum(coordinates.bounds(case, name)[1] + 1, 1), x.astype(np.int64)
     wrapped = np.asarray(wide % axes - axes * (wide < 0), x.dtype).reshape(x.shape)
-    if role.unique:
-        places = flat_places(Call(signature, case.form, [wrapped] * len(case.specs), {}), name)
-        rows = Rows(case.form.labels[name][: places.ndim], case.form.labels[signature.input_with(role.into)])
-        if repeats(rows.of(places)).any():
-            return coordinates.build("mixed", stream, case, name)
+    call = Call(signature, case.form, [wrapped] * len(case.specs), {})
+    if role.unique and repeated_tuples(call, name).any():
+        return coordinates.build("mixed", stream, case, name)
     return wrapped

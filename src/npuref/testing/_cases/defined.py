@@ -20,9 +20,10 @@ def only_defined(op: Op, name: str, x: Array, attrs: Attrs, words: Collection[st
     if name not in op.signature.partly_defined:
         return x
     flat, has_result = x.flatten(), partial(is_defined, op.name, op.signature, name, attrs=attrs)
-    undefined, tried = ~has_result(flat), _tried(x.dtype)
+    undefined = ~has_result(flat)
     if not undefined.any():
         return x
+    tried = _tried(x.dtype)
     allowed = [without(each, words) for each in (landmarks(x.dtype), tried, _edges(tried, has_result))]
     pools = [pool for each in allowed if len(each) and len(pool := each[has_result(each)])]
     if not pools:

@@ -45,10 +45,12 @@ def wrong_elements(call: Call, exact: bool) -> list[Array]:
     for name, golden, out in zip(signature.outputs, call.goldens, map(blocks.dense, call.outputs)):
         role = signature.tensor_roles[name]
         if name in signature.positions:
-            (held, unusable), right = elements_at(call, name, out), elements_at(call, name, golden)[0]
-            masks.append(
-                unusable | (out != golden if exact else differs(right, held, any_nan=True, any_zero=True))
-            )
+            held, unusable = elements_at(call, name, out)
+            if exact:
+                masks.append(unusable | (out != golden))
+            else:
+                right = elements_at(call, name, golden)[0]
+                masks.append(unusable | differs(right, held, any_nan=True, any_zero=True))
         elif signature.positions and positions_of(call, name):
             masks.append(differs(golden, out, any_nan=True, any_zero=not exact))
         else:

@@ -144,5 +144,8 @@ def _mismatches(answer: Answer) -> dict[int, Mismatches]:
         in_stretch, [parts[first : first + step] for first in range(0, len(parts), step)]
     ):
         for slot, mismatches in found.items():
-            merged[slot].merge(mismatches) if slot in merged else merged.update({slot: mismatches})
+            if slot in merged:
+                merged[slot].merge(mismatches)
+            else:
+                merged[slot] = mismatches
     return dict(sorted(merged.items()))
