@@ -59,15 +59,5 @@ def gather_nd_stages(params: Any, indices: Any, checked: bool = True) -> GatherN
     flat_indices = np.einsum("ij->i", products)  # an int32 sum, and quick along a short axis
     rule = "raise" if checked else "zero"
     gathered = gather_nd(params.reshape(K, C), flat_indices[:, None], out_of_range=rule)
-    return GatherNdStages(
-        1,
-        ND,
-        K,
-        W,
-        C,
-        coefficients,
-        products,
-        flat_indices,
-        gathered,
-        gathered.reshape(call.form.outputs[0].shape),
-    )
+    output = gathered.reshape(call.form.outputs[0].shape)
+    return GatherNdStages(1, ND, K, W, C, coefficients, products, flat_indices, gathered, output)

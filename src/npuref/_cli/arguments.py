@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from .._base.loading import load
@@ -122,11 +123,8 @@ def _reading(from_text: Callable[[str], Any]) -> Callable[[str], Any]:
 class _AddToList(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
         lists = values if self.nargs else [values]
-        setattr(
-            namespace,
-            self.dest,
-            [*getattr(namespace, self.dest, []), *(item for each in lists for item in each)],
-        )
+        earlier = getattr(namespace, self.dest, [])
+        setattr(namespace, self.dest, earlier + [item for each in lists for item in each])
 
 
 def _parser(words: list[str], ops: list[Op]) -> Parser:
@@ -229,22 +227,9 @@ def _add_kernel(parser: argparse.ArgumentParser) -> None:
     add("--torch", metavar="MODULE:NAME", help="a torch function")
     add("--python", metavar="FILE.py:NAME", help="a numpy function")
     add("--device", help="as in 0 or npu:0. With several, as in 0,1, each job has its own")
-    add(
-        "-i",
-        "--input",
-        nargs="+",
-        action="extend",
-        metavar="PATH",
-        help="where a program always reads its inputs",
-    )
-    add(
-        "-o",
-        "--output",
-        nargs="+",
-        action="extend",
-        metavar="PATH",
-        help="where it always writes its outputs",
-    )
+    add_paths = partial(add, nargs="+", action="extend", metavar="PATH")
+    add_paths("-i", "--input", help="where a program always reads its inputs")
+    add_paths("-o", "--output", help="where it always writes its outputs")
     add = parser.add_argument
     add("--list", action="store_true", help="print the ids, and run nothing")
     add("--keep", metavar="DIR", help="where to keep failing cases (for a program: a new temporary folder)")

@@ -29,14 +29,8 @@ def run(args: Namespace) -> int:
     nbytes, left_out = sum(case.nbytes for case in cases), selection.all_left_out(op, limits)
     with claimed(root):
         require_room(root, nbytes)
-        write_folder(
-            root,
-            progress(cases, "gen", len(cases)),
-            selection.for_reports(),
-            choice,
-            left_out,
-            options,
-        )
+        shown = progress(cases, "gen", len(cases))
+        write_folder(root, shown, selection.for_reports(), choice, left_out, options)
     say(f"{op}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}")
     say(f"Left out: {'; '.join([*choice.left_out([case.id for case in cases]), *left_out])}.")
     return 0

@@ -42,12 +42,8 @@ def contradictions(signature: Signature, is_like_another: bool) -> Iterator[str]
 
 
 def _in_names_of_axes(signature: Signature) -> Iterator[str]:
-    held = {
-        name
-        for tensor in signature.inputs
-        if tensor not in signature.indexes
-        for name in signature.names_in(tensor)
-    }
+    tables = [tensor for tensor in signature.inputs if tensor not in signature.indexes]
+    held = {name for tensor in tables for name in signature.names_in(tensor)}
     singles = held - signature.stars
     for name in set(signature.stated_whole).difference(signature.names):
         yield f"whole: no input has an axis called {name}"
@@ -61,10 +57,8 @@ def _in_names_of_axes(signature: Signature) -> Iterator[str]:
         if positions.along not in singles:
             yield f"{name}: along={positions.along!r} must be one axis of an input"
         source = signature.input_with(positions.along)
-        lacking = set(signature.names_in(source)) - {
-            positions.along,
-            *map(bare, signature.words.get(name, signature.names)),
-        }
+        ours = map(bare, signature.words.get(name, signature.names))
+        lacking = set(signature.names_in(source)) - {positions.along, *ours}
         if lacking or signature.tensor_roles[source].broadcasts:
             yield f"{name}: it needs all the other axes of {source}, which must not broadcast"
     for name in signature.inputs:
@@ -72,10 +66,8 @@ def _in_names_of_axes(signature: Signature) -> Iterator[str]:
         if into is not None and (into not in held or into in signature.names_in(name)):
             yield f"{name}: into={into!r} must name axes that only other tensors have"
         counts = [word for word in signature.words[name] if word[0] == "#"]
-        if counts != [f"#{into}"] * (into in signature.stars) or counts[:1] not in (
-            [],
-            [*signature.words[name][-1:]],
-        ):
+        is_last = not counts or counts[0] == signature.words[name][-1]
+        if counts != [f"#{into}"] * (into in signature.stars) or not is_last:
             yield f"{name}: only an Index into a name with a * has a #, and it must, as in '*tuples #table'"
     flags = [(name, role.negative) for name, role in signature.indexes.items()]
     for name, flag in flags + [(name, role.exact_if) for name, role in signature.positions.items()]:
@@ -93,10 +85,8 @@ def _in_functions(signature: Signature) -> Iterator[str]:
     for name, role in signature.roles.items():
         known = [*signature.names, *signature.types, "dtype", "inputs"]
         if isinstance(role, In):  # its function is given the tensor first
-            function, known = (
-                role.defined,
-                [*(asked_by(role.defined)[:1] if callable(role.defined) else ()), *signature.types],
-            )
+            function = role.defined
+            known = [*(asked_by(function)[:1] if callable(function) else ()), *signature.types]
         elif isinstance(role, Attr):
             function = role.choices
             known = [each for each in known if name not in late or each not in late[late.index(name) :]]

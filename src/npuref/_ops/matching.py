@@ -49,7 +49,7 @@ def match(op: str, signature: Signature, inputs: Sequence[Spec], attrs: Attrs, h
             raise OpError(op, Rule.ARGUMENT, detail + where)
 
     words, outputs = dict(signature.words), []
-    is_scalar = any(lengths[role.name] == () for role in signature.axes.values())
+    is_scalar = signature.has_a_scalar_row(lengths)
     every_length = {**{name: (attrs[name],) for name in signature.attributes}, **lengths}
     for name in signature.outputs:
         words[name] = words.get(name) or _output_words(op, signature, name, known)

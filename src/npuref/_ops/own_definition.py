@@ -110,8 +110,8 @@ class OwnDefinition:
         """With the dtypes that the description says, and the shapes of the call's outputs."""
         signature = call.signature
         # numpy sorts bfloat16 wrongly when there is a NaN, and float32 holds each value exactly.
-        may_sort = bool(signature.row_names) and not signature.indexes
-        is_scalar = any(call.form.lengths[role.name] == () for role in signature.axes.values())
+        may_sort = signature.sorted_name is not None
+        is_scalar = signature.has_a_scalar_row(call.form.lengths)
         given = {}
         for name, x in zip(signature.inputs, call.inputs):
             x = _widened(x) if may_sort and name_of(x.dtype) == "bfloat16" else x

@@ -35,16 +35,15 @@ class Signature:
         self.roles, self.stated_whole = dict(roles), tuple(whole)
         self.c_names = {name: (c_names or {}).get(name, name) for name in roles}
         self.tensor_roles = self.having(TensorRole)
-        self.indexes, self.positions, self.axes = (
-            self.having(Index),
-            self.having(Positions),
-            self.having(Axis),
-        )
+        self.indexes, self.positions = self.having(Index), self.having(Positions)
+        self.axes = self.having(Axis)
 
-        #: The names of the axes that rows lie along, and the inputs of which only some values have a result.
-        self.row_names = [role.name for role in self.axes.values()] + [
-            role.along for role in self.positions.values()
-        ]
+        #: The names of the axes that rows lie along.
+        self.row_names = [role.name for role in self.axes.values()]
+        self.row_names += [role.along for role in self.positions.values()]
+        #: The one along which the op may sort. Along an axis that indices count, it only looks up.
+        self.sorted_name = self.row_names[0] if self.row_names and not self.indexes else None
+        #: The inputs of which only some values have a result.
         self.partly_defined = [name for name, role in self.having(In).items() if role.defined]
 
         self.inputs = tuple(name for name, role in roles.items() if isinstance(role, (In, InOut, Index)))
@@ -66,10 +65,8 @@ class Signature:
         self.attributes = {name: role.default for name, role in others.items() if name not in self.options}
         self.header = tuple(name for name in roles if name not in self.options)
         #: In Python, the attributes that must be given come before the others.
-        self.by_position = (
-            *self.inputs,
-            *sorted(self.attributes, key=lambda name: self.attributes[name] is not None),
-        )
+        required_first = sorted(self.attributes, key=lambda name: self.attributes[name] is not None)
+        self.by_position = (*self.inputs, *required_first)
 
         #: The words of each input's axes, and of each output's unless a function gives those.
         self.words = {
@@ -93,6 +90,9 @@ class Signature:
         """The first input that has these axes, and is no input of coordinates into them."""
         having = [name for name in self.inputs if axis_name in self.names_in(name)]
         return min(having, key=lambda name: name in self.indexes)
+
+    def has_a_scalar_row(self, lengths: Mapping[str, Sequence[int]]) -> bool:
+        return any(not lengths[role.name] for role in self.axes.values())
 
     def attribute_named(self, spelling: str) -> str | None:
         """Our name for an attribute that TTK, ATK or the C header spells its own way."""
@@ -131,12 +131,10 @@ class Signature:
 
 
 def from_json(stored: Mapping[str, Mapping[str, Any]]) -> Signature:
-    return Signature(
-        {
-            name: _ROLES[settings["role"]](**{key: value for key, value in settings.items() if key != "role"})
-            for name, settings in stored.items()
-        }
-    )
+    def role(role: str, **settings: Any) -> Any:
+        return _ROLES[role](**settings)
+
+    return Signature({name: role(**settings) for name, settings in stored.items()})
 
 
 def _type_of(role: Role) -> AttrType:

@@ -32,17 +32,9 @@ class Plugin:
         call = op.bind(
             op.as_inputs([given[name] for name in signature.inputs]), cls._attrs(op, {**keywords, **given})
         )
-        outs = {
-            name: given[name]
-            for name in signature.outs
-            if name in op.tensor_support and given.get(name) is not None
-        }
-        goldens = op.goldens(
-            call,
-            op.output_specs(
-                call.form, None, {name: as_array(op.name, name, x).dtype for name, x in outs.items()}
-            ),
-        )
+        outs = [name for name in signature.outs if name in op.tensor_support and given.get(name) is not None]
+        out_dtypes = {name: as_array(op.name, name, given[name]).dtype for name in outs}
+        goldens = op.goldens(call, op.output_specs(call.form, None, out_dtypes))
         return [as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
 
     @classmethod

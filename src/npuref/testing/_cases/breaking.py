@@ -50,13 +50,8 @@ def _other_shapes(valid: Case) -> Iterator[Change]:
     for name, (dtype, shape) in valid.tensors.items():
         if shape and name not in (signature.data[0], *signature.indexes):
             *front, last = shape
-            for other in (
-                (*front, last + 1),
-                (*front, 1),
-                (valid.tensors[name].size,),
-                shape[::-1],
-                (1, *shape),
-            ):
+            flat = (valid.tensors[name].size,)
+            for other in ((*front, last + 1), (*front, 1), flat, shape[::-1], (1, *shape)):
                 yield Change(f"{name}-{shape_text(other)}", {name: Spec(dtype, other)})
     for name in signature.inputs:
         ones = (1,) * (targets.highest_rank(valid.limits.target) + 1 - len(valid.tensors[name].shape))

@@ -15,17 +15,9 @@ from .layouts import shares_memory
 from .stream import Stream
 
 KINDS = (
-    "mixed",
-    "distinct",
-    "runs",
-    "repeated",
-    "ascending",
-    "descending",
-    "constant",
-    "negative",
-    "positive",
+    "mixed", "distinct", "runs", "repeated", "ascending", "descending", "constant", "negative", "positive",
     "last",
-)
+)  # fmt: skip
 
 
 def bounds(case: Case, name: str) -> tuple[Array, Array]:

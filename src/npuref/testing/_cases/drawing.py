@@ -118,10 +118,8 @@ class Drawing:
         signature, dealer = self.signature, self.dealer
         ranks = {name: fewest_axes(signature, name) for name in signature.names}
         main = signature.names_in(signature.data[0])
-        stars, spare = (
-            [name for name in main if name in signature.stars],
-            dealer.one_of(_RANKS, "rank") - sum(ranks[name] for name in main),
-        )
+        stars = [name for name in main if name in signature.stars]
+        spare = dealer.one_of(_RANKS, "rank") - sum(ranks[name] for name in main)
         for name in dealer.shuffled(stars)[1:]:
             share = dealer.one_of(range(max(spare, 0) + 1), "axes of", name)
             ranks[name], spare = ranks[name] + share, spare - share
@@ -185,7 +183,7 @@ class Drawing:
         return {
             name: dtype
             for name in self.signature.outs
-            if name in op.tensor_support and limits.takes_other_dtypes and limits.takes_outputs
+            if name in op.tensor_support and limits.takes_other_dtypes
             if self.dealer.one_of((False, False, True), "has another dtype")
             if name_of(dtype := self.dealer.one_of(limits.dtypes, "dtype of", name))
             != self.signature.tensor_roles[name].dtype

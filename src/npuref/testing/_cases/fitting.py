@@ -109,14 +109,13 @@ def has_a_result(case: Case) -> bool:
 
 def is_within_limits(case: Case) -> bool:
     limits = case.limits
-    may_cast = limits.takes_other_dtypes and limits.takes_outputs
     return (
         case.dtype in limits.dtypes
         and not traits(case).intersection(limits.without)
         and highest_rank(case) <= limits.max_rank
         and longest_axis(case) <= limits.max_axis
         and case.size <= limits.max_elements
-        and all(may_cast and name in case.op.tensor_support for name in case.out_dtypes)
+        and all(limits.takes_other_dtypes and name in case.op.tensor_support for name in case.out_dtypes)
         and (case.values not in FLOAT32_PARTS or case.dtype == "float32")
         and not case.op.may_time_out(case.specs[0], limits.target)
         and all(

@@ -1,106 +1,133 @@
-"""Calls that each differ from the last in one thing, for a plan that is cached under too short a key."""
+"""A call, the same with one thing changed, and the first again: for a plan cached under too short a key."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, cycle, islice, product, zip_longest
+from typing import Optional, TypeVar
 
-from ..._ops.matching import choices, known_values
+from ..._base import dtypes
+from ..._base.dtypes import DType, Shape
+from ..._ops.matching import Lengths, choices, known_values
 from .case import Case
 from .drawing import Drawing, Wish
 from .fitting import fitted
-from .sizing import resized, with_dtypes
+from .sizing import fewest_lengths, resized, with_dtypes
 
-_CHANGES_IN_A_ROW = 6
+T = TypeVar("T")
+#: A call before a change, and after it.
+Pair = tuple[Optional[Case], Optional[Case]]
+Change = Callable[[Case], Pair]
 
-
-def calls_in_a_row(drawing: Drawing) -> Iterator[list[Case]]:
-    signature, dealer, changes = drawing.signature, drawing.dealer, _changes(drawing)
-    while True:
-        # In a cube, another `dim` changes no shape.
-        side = dealer.one_of((8, 0, 17, 0), "side of a cube")
-        ranks = {
-            name: dealer.one_of((1, 2), "rank in a row") if name in signature.stars else 1
-            for name in signature.names
-        }
-        lengths = {
-            name: tuple(side or 2 + dealer.below(20) for _ in range(rank + (len(ranks) == 1)))
-            for name, rank in ranks.items()
-        }
-        run = list(filter(None, [drawing.call(Wish(lengths, most=1 << 16))]))
-        for _ in range(2 * _CHANGES_IN_A_ROW):
-            if 0 < len(run) <= _CHANGES_IN_A_ROW:
-                changed = dealer.one_of(changes, "change")(run[-1])
-                changed = changed and fitted(replace(changed, follows=True))
-                run += [changed] if changed and _can_follow(run, changed) else []
-        yield run
+# Each pair differs in as little as it can: in the format, the width, the kind or the sign.
+_ALIKE_DTYPES = (
+    ("float16", "bfloat16"), ("float16", "float32"), ("float32", "int32"), ("int8", "uint8"),
+    ("int32", "int64"),
+)  # fmt: skip
+# These differ in all strides, in their order, and in all but the first.
+_ALIKE_LAYOUTS = (("dense", "stepped"), ("dense", "transposed"), ("transposed", "rotated"))
+# A change may not suit the call that was drawn for it.
+_ATTEMPTS = 4
 
 
-def _can_follow(run: list[Case], case: Case) -> bool:
-    """A layout may not have survived a change of shape."""
-    is_one_change = case.layouts == run[-1].layouts or case.tensors == run[-1].tensors
-    return is_one_change and all(case.id != each.id for each in run)
+def calls_in_a_row(drawing: Drawing, seen: Container[str]) -> Iterator[list[Case]]:
+    """Each change is made to a cube, and then to the lowest rank. No id in `seen` may come again."""
+    kinds = (_of_axes, _of_layouts, _of_dtypes, _of_attributes_and_values)  # which take turns
+    lowest = fewest_lengths(drawing.signature)
+    for lengths in cycle((partial(_cube, drawing), lambda: lowest)):
+        for change in filter(None, chain(*zip_longest(*(changes(drawing) for changes in kinds)))):
+            runs = (_there_and_back(drawing.call(Wish(lengths())), change) for _ in range(_ATTEMPTS))
+            yield next((run for run in runs if run and not any(case.id in seen for case in run)), [])
 
 
-def _changes(drawing: Drawing) -> list[Callable[[Case], Case | None]]:
-    """One for the values, each dtype, each name, each attribute and each layout."""
-    signature, dealer = drawing.signature, drawing.dealer
+def _cube(drawing: Drawing) -> Lengths:
+    """All axes have one length, so that another `dim` changes no shape."""
+    signature = drawing.signature
+    each_star = 3 if len(signature.names) == 1 else 2
+    ranks = {name: each_star if name in signature.stars else 1 for name in signature.names}
+    rank = max(sum(ranks[name] for name in signature.names_in(tensor)) for tensor in signature.inputs)
+    side = round((500 + drawing.dealer.below(20_000)) ** (1 / max(rank, 1)))
+    return {name: (side,) * ranks[name] for name in ranks}
 
-    def dtype_of_the_same_width(case: Case) -> Case:
-        alike = [
-            each for each in case.limits.dtypes if each.itemsize == case.dtype.itemsize and each != case.dtype
-        ]
-        return with_dtypes(case, dealer.one_of(alike or [case.dtype], "same width", case.dtype))
 
-    def index_dtype(name: str, case: Case) -> Case | None:
-        others = [each for each in drawing.index_dtypes if each != case.tensors[name].dtype]
-        return with_dtypes(case, case.dtype, others[0]) if others else None
+def _there_and_back(case: Case | None, change: Change) -> list[Case]:
+    if case is None:
+        return []
+    # A flag that is on, such as keepdim, may turn one change into two.
+    flags = {name: False for name, value in case.attributes.items() if value is True}
+    case = fitted(replace(case, attributes={**case.attributes, **flags})) or case
+    before, after = (each and fitted(each) for each in change(case))
+    if not before or not after or before.id == after.id:
+        return []
+    return [before, replace(after, follows=True), replace(before, values="again", follows=True)]
 
-    def length(name: str, case: Case) -> Case | None:
-        axes = list(case.form.lengths[name] or (1,))
-        axes[dealer.one_of((0, -1), "axis that changes")] += dealer.one_of((1, 7, -1), "step")
-        return resized(case, {**case.form.lengths, name: tuple(axes)})
 
-    def rank(name: str, case: Case) -> Case | None:
-        axes = case.form.lengths[name]
-        return resized(
-            case, {**case.form.lengths, name: dealer.one_of((axes[:-1], (), (*axes, 2)), "other rank")}
-        )
+def _of_axes(drawing: Drawing) -> Iterator[Change]:
+    for name in drawing.stars:
+        yield partial(_other_axes, name, lambda axes: (axes, (axes[0] + 1, *axes[1:])))
+    for name in drawing.signature.names:
+        yield partial(_other_axes, name, lambda axes: (axes, axes[:-1]))
+        yield partial(_other_axes, name, lambda axes: (axes, (*axes[:-1], axes[-1] + 7)))
+    for name in drawing.stars:  # the same number of elements
+        yield partial(_other_axes, name, lambda axes: ((*axes[1:], 3), (3, *axes[1:])))
 
-    def order(name: str, case: Case) -> Case | None:
-        return resized(case, {**case.form.lengths, name: case.form.lengths[name][::-1]})
 
-    def attribute(name: str, case: Case) -> Case | None:
-        known = known_values(signature, case.form.lengths, case.specs, case.attributes)
-        allowed = (
-            range(len(case.shape))
-            if name in signature.axes
-            else choices(case.op.name, signature, name, known)
-        )
-        others = dealer.shuffled([value for value in islice(allowed, 50) if value != case.attributes[name]])
-        return replace(case, attributes={**case.attributes, name: others[0]}) if others else None
+def _of_layouts(drawing: Drawing) -> Iterator[Change]:
+    tensors = drawing.signature.tensors
+    for name in tensors:
+        yield partial(_both, ("dense", "spaced"), partial(_with_layout, name))  # only the first stride
+    for layouts in _ALIKE_LAYOUTS:
+        yield partial(_both, layouts, partial(_with_layout, drawing.dealer.one_of(tensors, "in a row")))
 
-    def layout(name: str, case: Case) -> Case:
-        other = (
-            "dense"
-            if name in case.layouts
-            else dealer.one_of(("padded", "stepped", "transposed"), "other layout")
-        )
-        return replace(case, layouts={**case.layouts, name: other})
 
-    def out_dtypes(case: Case) -> Case:
-        return replace(case, out_dtypes=drawing.out_dtypes() or drawing.out_dtypes())
+def _of_dtypes(drawing: Drawing) -> Iterator[Change]:
+    op = drawing.template.op
+    for pair in (tuple(map(dtypes.parse, names)) for names in _ALIKE_DTYPES):
+        if set(pair) <= set(drawing.limits.dtypes):
+            yield partial(_both, pair, with_dtypes)
+            for name in (name for name in op.signature.outs if name in op.tensor_support):
+                yield partial(_both, pair, partial(_with_out_dtype, name))
+    yield lambda case: (case, with_dtypes(case, drawing.dtype()))
+    # With no strides, not even a key that holds them in bytes shows the width.
+    for name, layout in product(op.signature.indexes, ("dense", "uniform")):
+        if len(drawing.index_dtypes) == 2:
+            yield partial(_both, drawing.index_dtypes, partial(_with_index_dtype, name, layout))
 
-    return [
-        lambda case: replace(case, values="again" if case.values == "mixed" else "mixed"),
-        lambda case: with_dtypes(case, drawing.dtype()),
-        dtype_of_the_same_width,
-        *(partial(index_dtype, name) for name in signature.indexes),
-        *(out_dtypes for name in signature.outs if name in drawing.template.op.tensor_support),
-        *(partial(length, name) for name in signature.names),
-        *(partial(change, name) for name in drawing.stars for change in (order, rank)),
-        *(partial(attribute, name) for name in signature.attributes),
-        *(partial(layout, name) for name in signature.tensors),
-    ]
+
+def _of_attributes_and_values(drawing: Drawing) -> Iterator[Change]:
+    yield from (partial(_other_attribute, drawing, name) for name in drawing.signature.attributes)
+    yield lambda case: (case, replace(case, values="distinct" if case.op.signature.indexes else "crowded"))
+
+
+def _both(options: Sequence[T], changed: Callable[[Case, T], Case], case: Case) -> Pair:
+    return changed(case, options[0]), changed(case, options[1])
+
+
+def _with_out_dtype(name: str, case: Case, dtype: DType) -> Case:
+    return replace(case, out_dtypes={name: dtype})
+
+
+def _with_index_dtype(name: str, layout: str, case: Case, dtype: DType) -> Case:
+    return with_dtypes(_with_layout(name, case, layout), case.dtype, dtype)
+
+
+def _with_layout(name: str, case: Case, layout: str) -> Case:
+    return replace(case, layouts={name: layout})
+
+
+def _other_axes(name: str, change: Callable[[Shape], tuple[Shape, Shape]], case: Case) -> Pair:
+    lengths = case.form.lengths
+    before, after = (resized(case, {**lengths, name: axes}) for axes in change(lengths[name] or (9,)))
+    return before, after
+
+
+def _other_attribute(drawing: Drawing, name: str, case: Case) -> Pair:
+    signature = drawing.signature
+    known = known_values(signature, case.form.lengths, case.specs, case.attributes)
+    is_an_axis = name in signature.axes
+    allowed = range(len(case.shape)) if is_an_axis else choices(case.op.name, signature, name, known)
+    present = case.attributes[name] % len(allowed) if is_an_axis and allowed else case.attributes[name]
+    others = drawing.dealer.shuffled([value for value in islice(allowed, 50) if value != present])
+    return case, replace(case, attributes={**case.attributes, name: others[0]}) if others else None

@@ -15,26 +15,16 @@ from .stream import Stream
 
 def kinds_of_values(signature: Signature) -> tuple[str, ...]:
     """Those that are drawn. The first is the usual one."""
-    return coordinates.KINDS if signature.indexes else rows.KINDS if _row_axis(signature) else values.KINDS
+    return coordinates.KINDS if signature.indexes else rows.KINDS if signature.sorted_name else values.KINDS
 
 
 def is_kind_of_values(signature: Signature, kind: str) -> bool:
-    return kind in (
-        *kinds_of_values(signature),
-        "landmarks",
-        "again",
-        *values.SPECIALS,
-        *values.FLOAT32_PARTS,
-    )
+    listed = ("landmarks", "again", *values.SPECIALS, *values.FLOAT32_PARTS)
+    return kind in listed or kind in kinds_of_values(signature)
 
 
 def has_rows(signature: Signature, name: str) -> bool:
-    return name in signature.data and _row_axis(signature) in signature.names_in(name)
-
-
-def _row_axis(signature: Signature) -> str | None:
-    """The axis along which the op may sort its data. Along one that indices count, it only looks up."""
-    return signature.row_names[0] if signature.row_names and not signature.indexes else None
+    return name in signature.data and signature.sorted_name in signature.names_in(name)
 
 
 def build(case: Case, stream: Stream) -> list[Array]:
@@ -59,7 +49,7 @@ def build(case: Case, stream: Stream) -> list[Array]:
 def _rows(kind: str, stream: Stream, case: Case, name: str) -> Array:
     spec, labels = case.tensors[name], case.form.labels[name]
     x = np.empty(spec.shape, spec.dtype)
-    view = as_rows(x, labels.index((_row_axis(case.op.signature) or "", 0)) if labels else 0)
+    view = as_rows(x, labels.index((case.op.signature.sorted_name or "", 0)) if labels else 0)
     count, length = Spec(spec.dtype, view.shape[:-1]).size, view.shape[-1]
     table = rows.build(kind, stream, spec.dtype, count, length, case.op.takes_the_middle)
     if view.flags.c_contiguous:

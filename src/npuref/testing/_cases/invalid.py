@@ -100,10 +100,8 @@ def invalid_within(op: Op, limits: Limits) -> list[InvalidCase]:
         assert valid
         specs, attrs = {**valid.tensors, **tensors}, {**valid.attrs, **changed}
         if rule := _broken_rule(valid, specs, attrs):
-            in_order, is_documented = (
-                [specs[name] for name in op.signature.tensors],
-                _is_documented(valid, rule, specs),
-            )
+            in_order = [specs[name] for name in op.signature.tensors]
+            is_documented = _is_documented(valid, rule, specs)
             found.append(InvalidCase(op, f"{op}-{rule}-{label}", rule, in_order, attrs, is_documented))
     return list({case.id: case for case in found}.values())
 

@@ -11,17 +11,8 @@ from .stream import Stream
 
 #: docs/cases.md describes them.
 KINDS = (
-    "mixed",
-    "anywhere",
-    "ties",
-    "nan",
-    "crowded",
-    "ascending",
-    "descending",
-    "constant",
-    "zeros",
-    "binary",
-)
+    "mixed", "anywhere", "ties", "nan", "crowded", "ascending", "descending", "constant", "zeros", "binary",
+)  # fmt: skip
 
 _POOL = 1 << 17  # a larger tensor repeats about this many elements
 _LONGEST_SHUFFLED = 1 << 19

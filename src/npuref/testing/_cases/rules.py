@@ -12,13 +12,14 @@ import numpy as np
 from ..._base import dtypes
 from ..._base.dtypes import DType, Shape
 from ..._ops.matching import Lengths
+from ..._ops.signature import bare
 from . import values
 from .case import Case
 from .drawing import MOST_DRAWN, Drawing, Wish
 from .fitting import counting_names, fitted
 from .inputs import kinds_of_values
-from .layouts import LAYOUTS
-from .sizing import fewest_axes, ways_to_read
+from .layouts import ALL_LAYOUTS, LAYOUTS
+from .sizing import fewest_lengths, ways_to_read
 
 #: Past the whole numbers that float32 holds. Its last position is odd, so float32 misses that.
 PAST_FLOAT32 = (1 << 24) + 4100
@@ -78,6 +79,13 @@ class Rules(Drawing):
             )
         return self.dealer.shuffled(wishes)
 
+    def each_layout(self) -> Iterator[Wish]:
+        """For all tensors at once. Those whose elements share memory come first: no landmarks have them."""
+        main = self.signature.names_in(self.signature.data[0]) or [""]
+        for layout in ALL_LAYOUTS[:0:-1]:
+            dtype = self.dealer.one_of(self._usual(), "usual")
+            yield Wish(self._pair(main[0], 7, main[-1], 70), dtype, layout=layout, short=37)
+
     def corners(self) -> list[Wish]:
         """Each limit exactly; then a scalar, empty and tiny tensors, axes of length 1, and the high ranks."""
         signature, limits, names = self.signature, self.limits, self.signature.names
@@ -86,8 +94,7 @@ class Rules(Drawing):
             for name, most in product(names[::-1], (limits.max_elements, limits.max_axis))
             if most <= 2 * PAST_FLOAT32
         ]
-        fewest = {name: (3,) * fewest_axes(signature, name) for name in names}
-        scalar = fewest | {role.name: () for role in signature.axes.values() if role.scalar}
+        scalar = fewest_lengths(signature)
         tiny = [Wish({name: (length,)}, short=3) for length, name in product((0, 2, 1), names[::-1])]
         deep = [
             Wish(lengths, layout=None)
@@ -96,7 +103,7 @@ class Rules(Drawing):
         ]
         others = [
             Wish(scalar, limits.dtypes[0], "specials"),
-            Wish(fewest, layout="offset"),
+            Wish({}, layout="offset", short=3),
             *tiny[1:],
             *deep[1:],
         ]
@@ -107,11 +114,15 @@ class Rules(Drawing):
         return [*first, *reaching[2:], *self.dealer.shuffled(others)]
 
     def edges(self) -> Iterator[Wish]:
-        """One name at a length where a tile may end."""
-        for length in self.dealer.shuffled(EDGES) + self.dealer.shuffled(EDGES):
-            name = self.dealer.one_of(self.signature.names or [""], "name at an edge")
-            layout = self.dealer.one_of(("dense", None), "edge")
-            yield Wish({name: (length,)}, layout=layout, has_optional_axes=length < 4096)
+        """One name at a length where a tile may end. Then also those that no tensor has beside it."""
+        names, tensors = self.signature.names or [""], self.signature.words.values()
+        for with_others in (False, True):
+            for length in self.dealer.shuffled(EDGES):
+                name = self.dealer.one_of(names, "name at an edge")
+                beside = {bare(word) for words in tensors if {name, f"*{name}"} & {*words} for word in words}
+                long = [name, *(other for other in names if with_others and other not in beside)]
+                layout = self.dealer.one_of(("dense", None), "edge")
+                yield Wish(dict.fromkeys(long, (length,)), layout=layout, has_optional_axes=length < 4096)
 
     def large(self) -> list[Wish]:
         """Chance is too thin among large tensors, so they are listed."""
@@ -120,31 +131,28 @@ class Rules(Drawing):
         # Each ordered pair of names at a model's sizes in each usual dtype, and both large at once.
         wishes = [
             Wish(self._pair(one, few, other, many), dtype, short=16, most=MOST_DRAWN)
-            for (one, other), (few, many), dtype in product(
-                pairs, _MODEL_SIZES, self.usual_dtypes or [self.dtype()]
-            )
+            for (one, other), (few, many), dtype in product(pairs, _MODEL_SIZES, self._usual())
         ]
         wishes += [Wish(self._pair(one, 2100, other, 768), short=16, most=MOST_DRAWN) for one, other in pairs]
-        # Two long axes of one name, and each dtype once.
+        # Each name long while all others have length 1, two long axes of one name, and each dtype once.
+        wishes += [Wish({name: (200_003,)}, self._usual()[0], short=1) for name in names]
         for name, axes in product(self.stars, ((300, 300), (32768, 48))):
             wishes.append(Wish({name: axes}, short=16, most=MOST_DRAWN))
         for dtype, (one, other) in zip(self.limits.dtypes, cycle(self._neighbours())):
             wishes.append(
                 Wish(self._pair(one, 33, other, 70_001), dtype, short=16, most=_PAST_BLOCKS * 9 // 8)
             )
-        # Large strides: between a few long rows, and between the elements of one.
+        # Large strides between a few long rows.
         for one, other in self._neighbours():
             wishes.append(Wish(self._pair(one, 2, other, _PAST_BLOCKS), layout="spaced"))
-            wishes.append(Wish(self._pair(one, 70_001, other, 3), layout="transposed"))
         # A short run should have each name long, dense and strided, so those come first.
-        first = [
-            wish
-            for name, beside in zip(names, names[-1:] + names)
-            for wish in (
-                Wish(self._pair(beside, 5, name, 200_003), short=3),
-                Wish({name: (800_011,)}, layout="stepped"),
-            )
-        ]
+        first = []
+        for name, beside in zip(names, names[-1:] + names):
+            first.append(Wish(self._pair(beside, 5, name, 200_003), short=3))
+            first.append(Wish({name: (800_011,)}, layout="stepped"))
+        # Then large strides between the elements of a row.
+        for one, other in self._neighbours():
+            first.append(Wish(self._pair(one, 70_001, other, 3), layout="transposed"))
         return first + self.dealer.shuffled(wishes)
 
     def huge(self, length: int = PAST_FLOAT32) -> list[Wish]:
@@ -152,11 +160,7 @@ class Rules(Drawing):
         alone = [Wish({name: (length,)}, self._narrowest()) for name in self.signature.names]
         alone.sort(key=lambda wish: case.nbytes if (case := self.call(wish)) else math.inf)
         wider = [dtype for dtype in self.limits.dtypes if dtype in ("float32", "int32")]
-        return [
-            *alone[:1],
-            *(wish._replace(dtype=dtype) for wish in alone[:1] for dtype in wider),
-            *alone[1:],
-        ]
+        return [*(wish._replace(dtype=dtype) for wish in alone[:1] for dtype in wider[::-1]), *alone]
 
     def past_int32(self) -> Iterator[Case | None]:
         """Axes and offsets past 2^31, where memory allows, and every float32 pattern."""
@@ -217,6 +221,9 @@ class Rules(Drawing):
         """The names that may be the first and the last axis of a matrix in some input."""
         rows = map(self.signature.names_in, self.signature.inputs)
         return list(dict.fromkeys(pair for names in rows for pair in zip(names, names[1:] or names)))
+
+    def _usual(self) -> Sequence[DType]:
+        return self.usual_dtypes or [self.dtype()]
 
     def _narrowest(self) -> DType:
         return min(self.limits.dtypes, key=lambda dtype: (dtype.kind == "b", dtype.itemsize))

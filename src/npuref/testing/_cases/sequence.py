@@ -24,12 +24,13 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
     # Each rule with its share of the cases, for as long as it has any.
     shares = {new(rules.on_shapes(shapes)): 1.0} if shapes else {
         new(rules.landmarks()): 18,
-        new(rules.corners()): 6,
-        new(rules.anything()): 10,
+        _new_runs(calls_in_a_row(rules, seen), seen): 13,
         new(rules.large()): 10,
+        new(rules.anything()): 9,
         new(rules.edges()): 7,
-        _new_runs(calls_in_a_row(rules), seen): 7,
+        new(rules.corners()): 6,
         new(rules.hard_values()): 4,
+        new(rules.each_layout()): 3,
         new(rules.huge()): 2,
     }  # fmt: skip
     given = dict.fromkeys(shares, 0)
@@ -43,13 +44,12 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
 
 
 def _new_runs(runs: Iterable[list[Case]], seen: set[str]) -> Iterator[list[Case]]:
-    """Calls in a row stay together, up to the first that has been seen."""
     misses = 0
     for run in runs:
-        new = run[: next((place for place, case in enumerate(run) if case.id in seen), None)]
-        seen.update(case.id for case in new)
-        misses += -1 if new else 1
-        if new:
-            yield new
+        is_new = run and not any(case.id in seen for case in run)
+        misses += -1 if is_new else 1
+        if is_new:
+            seen.update(case.id for case in run)
+            yield run
         elif misses > _MOST_MISSES:
             return

@@ -26,15 +26,12 @@ Masks = Mapping[str, Sequence[bool]]
 def with_dtypes(case: Case, dtype: DType, index_dtype: DType | None = None) -> Case:
     """A template gets specs without shapes. A case keeps its indices' dtype, unless one is given."""
     signature = case.op.signature
-    specs = [
-        Spec(
-            (index_dtype or spec.dtype)
-            if name in signature.indexes
-            else dtype_of(signature, name, {"dtype": dtype}),
-            spec.shape,
-        )
-        for name, spec in zip(signature.inputs, case.specs or [Spec(dtype, ())] * len(signature.inputs))
-    ]
+    specs = []
+    for name, spec in zip(signature.inputs, case.specs or [Spec(dtype, ())] * len(signature.inputs)):
+        if name in signature.indexes:
+            specs.append(Spec(index_dtype or spec.dtype, spec.shape))
+        else:
+            specs.append(Spec(dtype_of(signature, name, {"dtype": dtype}), spec.shape))
     return replace(case, specs=tuple(specs))
 
 
@@ -44,30 +41,25 @@ def sized(case: Case, wanted: Lengths, pick: Pick, masks: Masks, most: int = NO_
     lengths = _Sizing(case, wanted).within_limits(min(most, case.limits.max_elements))
     specs = []
     for name, spec in zip(signature.inputs, case.specs):
-        own = {
-            star: tuple(
-                length if is_full else 1 for length, is_full in zip(lengths[star][::-1], masks[name][::-1])
-            )[::-1]
-            for star in signature.stars
-            if name in masks
-        }
+        own = {star: _masked(lengths[star], masks[name]) for star in signature.stars if name in masks}
         specs.append(Spec(spec.dtype, shape_of(signature.words[name], {**lengths, **own})))
     attributes: dict[str, Any] = {}
     # A function for the choices may ask for any attribute that has none.
-    roles = {name: signature.roles[name] for name in signature.attributes}
-    for name in sorted(
-        roles, key=lambda name: isinstance(role := roles[name], Attr) and callable(role.choices)
-    ):
+    late = [name for name, role in signature.having(Attr).items() if callable(role.choices)]
+    for name in sorted(signature.attributes, key=late.__contains__):
+        known = known_values(signature, lengths, specs, attributes)
         if name in signature.axes:
             allowed: Sequence[Any] = dims_of(signature, signature.axes[name].name, lengths)
         else:
-            allowed = choices(
-                case.op.name, signature, name, known_values(signature, lengths, specs, attributes)
-            )
+            allowed = choices(case.op.name, signature, name, known)
         if not allowed:
             return None
         attributes[name] = pick(name, allowed)
     return fitted(replace(case, specs=tuple(specs), attributes=attributes))
+
+
+def _masked(axes: Shape, mask: Sequence[bool]) -> Shape:
+    return tuple(length if is_full else 1 for length, is_full in zip(axes[::-1], mask[::-1]))[::-1]
 
 
 def dims_of(signature: Signature, axis_name: str, lengths: Lengths) -> tuple[int, int]:
@@ -106,13 +98,16 @@ def fewest_axes(signature: Signature, name: str) -> int:
     return int(name not in signature.stars or any(role.into == name for role in signature.indexes.values()))
 
 
+def fewest_lengths(signature: Signature) -> Lengths:
+    """Of a small call with the lowest ranks: a scalar, if the op takes one."""
+    lengths = {name: (3,) * fewest_axes(signature, name) for name in signature.names}
+    return lengths | {role.name: () for role in signature.axes.values() if role.scalar}
+
+
 def ways_to_read(signature: Signature, shape: Shape) -> Iterator[Lengths]:
     """Each way in which the axes of the main input can divide among its names."""
-    words, may_be_scalar = (
-        signature.words[signature.data[0]],
-        any(role.scalar for role in signature.axes.values()),
-    )
-    if not shape and may_be_scalar:
+    words = signature.words[signature.data[0]]
+    if not shape and any(role.scalar for role in signature.axes.values()):
         yield dict.fromkeys(map(bare, words), ())
     ranks = (
         range(fewest_axes(signature, bare(word)), len(shape) + 1) if word[0] == "*" else [1] for word in words
@@ -167,11 +162,8 @@ class _Sizing:
     def _step(self, name: str, axis: int) -> int:
         """What the length of this axis must be a multiple of."""
         last = [each for each in self._names_in(self._signature.data[0]) if self._axes[each]][-1:]
-        return (
-            self._limits.block(self._case.dtype)
-            if [name] == last and axis == len(self._axes[name]) - 1
-            else 1
-        )
+        is_last = [name] == last and axis == len(self._axes[name]) - 1
+        return self._limits.block(self._case.dtype) if is_last else 1
 
     def _merge_axes(self, tensor: str) -> None:
         while not self._has_room(tensor, 0):
@@ -190,16 +182,11 @@ class _Sizing:
         for from_the_back in range(1, self._limits.max_rank + 1):
             if (axis := len(axes) - from_the_back) < 0:
                 return
-            step, having = (
-                self._step(name, axis),
-                (each for each in self._signature.words if name in self._names_in(each)),
-            )
+            step = self._step(name, axis)
             steps, most = round_up(axes[axis], step) // step, max(longest // step, 1)
-            if (
-                steps > most
-                and name in self._signature.stars
-                and all(self._has_room(each, 1) for each in having)
-            ):
+            having = [tensor for tensor in self._signature.words if name in self._names_in(tensor)]
+            may_split = name in self._signature.stars and all(self._has_room(each, 1) for each in having)
+            if steps > most and may_split:
                 fewest = -(-steps // most)
                 rows = next(
                     (rows for rows in range(fewest, fewest + min(fewest, 500)) if steps % rows == 0), fewest

@@ -124,13 +124,9 @@ def _case(row: Row, template: Case) -> Case:
     try:
         call = op.bind(row.inputs, row.attrs, target)
         specs = op.output_specs(call.form, template.limits.index_dtype)
-        declared = list(
-            map(
-                Spec,
-                _for_each_output(op, row.out_dtypes, [spec.dtype for spec in specs]),
-                _for_each_output(op, row.out_shapes, [spec.shape for spec in specs]),
-            )
-        )
+        out_dtypes = _for_each_output(op, row.out_dtypes, [spec.dtype for spec in specs])
+        out_shapes = _for_each_output(op, row.out_shapes, [spec.shape for spec in specs])
+        declared = list(map(Spec, out_dtypes, out_shapes))
         # A scalar may be declared as (1,), which has the same bytes.
         declared = [
             Spec(own.dtype, ()) if (own.shape, spec.shape) == ((1,), ()) else own

@@ -91,19 +91,11 @@ def _about_one_output(title: str, answer: Answer, slot: int, wrong: Mismatches) 
     rows = []
     for index in (_index(place, out.shape) for place in wrong.first(_SHOWN)):
         block = parts.block_at(name, index)
-        part, within = (
-            answer.with_goldens(block),
-            tuple(at - cut.start for at, cut in zip(index, parts.within(name, block))),
-        )
+        part = answer.with_goldens(block)
+        within = tuple(at - cut.start for at, cut in zip(index, parts.within(name, block)))
         expected, actual = (_show(x[slot], within) for x in (part.goldens, part.outputs))
-        rows.append(
-            {
-                "index": str(list(index)),
-                **dict(_sources(part, slot, within)),
-                "expected": expected,
-                "actual": actual,
-            }
-        )
+        sources = dict(_sources(part, slot, within))
+        rows.append({"index": str(list(index)), **sources, "expected": expected, "actual": actual})
     table = [list(rows[0]), *([row.get(heading, "") for heading in rows[0]] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table)]
     tail = wrong.tail(out.itemsize) if wrong.is_surely_the_tail(out.itemsize, elements_at_once(call)) else ""

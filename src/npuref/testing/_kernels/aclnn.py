@@ -36,6 +36,7 @@ _BROKEN_INSTALL = {
 }
 
 _LENGTHS = POINTER(c_int64)
+_SHAPE = (_LENGTHS, c_uint64)  # and its rank
 #: Each function's result, and then its arguments.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aclInit": (c_int, c_char_p),
@@ -52,18 +53,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aclrtFree": (c_int, c_void_p),
     "aclrtMemcpy": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_int),
     "aclrtMemset": (c_int, c_void_p, c_size_t, c_int, c_size_t),
-    "aclCreateTensor": (
-        c_void_p,
-        _LENGTHS,
-        c_uint64,
-        c_int,
-        _LENGTHS,
-        c_int64,
-        c_int,
-        _LENGTHS,
-        c_uint64,
-        c_void_p,
-    ),
+    "aclCreateTensor": (c_void_p, *_SHAPE, c_int, _LENGTHS, c_int64, c_int, *_SHAPE, c_void_p),
     "aclDestroyTensor": (c_int, c_void_p),
     "aclCreateIntArray": (c_void_p, _LENGTHS, c_uint64),
     "aclDestroyIntArray": (c_int, c_void_p),

@@ -158,34 +158,24 @@ class Selection(Limits):
         for shape in set(shapes) - {case.shape for case in chosen}:
             raise OpError(op.name, Rule.ARGUMENT, f"the op or the limits allow no input of shape {shape}")
         if not chosen:
-            or_the_op = ", or the description allows no call: check its ranks and choices" * (
-                not op.is_built_in
-            )
-            raise OpError(op.name, Rule.ARGUMENT, f"these limits leave no cases to run{or_the_op}")
-        lacking, is_too_few = (
-            _dtypes_without_a_case(template.limits, chosen),
-            len(chosen) == count < LEVELS["quick"],
-        )
-        why = (
-            "count is too small"
-            if is_too_few
-            else f"the limits allow no such input{' of these shapes' * bool(shapes)}"
-        )
+            detail = "these limits leave no cases to run"
+            if not op.is_built_in:
+                detail += ", or the description allows no call: check its ranks and choices"
+            raise OpError(op.name, Rule.ARGUMENT, detail)
+        lacking = _dtypes_without_a_case(template.limits, chosen)
+        is_too_few = len(chosen) == count < LEVELS["quick"]
+        no_input = f"the limits allow no such input{' of these shapes' * bool(shapes)}"
+        why = "count is too small" if is_too_few else no_input
         if lacking and self.dtypes is not None and not is_too_few:
             raise OpError(op.name, Rule.ARGUMENT, f"{lacking} would get no case, since {why}")
         if self.tile or self.cores:
             chosen += self._aimed(template)
         if level == "full" and not shapes:
             chosen += filter(None, Rules(template, Dealer(self.seed)).past_int32())
-        source = (
-            f"the {level} level"
-            + f" with count={count}" * bool(self.count)
-            + " on your shapes" * bool(shapes)
-        )
-        chosen, notes = (
-            _in_running_order(chosen),
-            [f"No case of {source} has {lacking}, since {why}."] * bool(lacking),
-        )
+        source = f"the {level} level" + f" with count={count}" * bool(self.count)
+        source += " on your shapes" * bool(shapes)
+        notes = [f"No case of {source} has {lacking}, since {why}."] * bool(lacking)
+        chosen = _in_running_order(chosen)
         return Chosen(chosen, Choice(source, len(chosen)), notes)
 
     def _aimed(self, template: Case) -> list[Case]:

@@ -49,10 +49,8 @@ class FixedPathDriver(ProgramDriver):
         command, data = self._command, folder.case.data()
         folder.write("input", data)
         words = {**folder.placeholders(), "device": self._device}
-        input_names, output_names = (
-            filled_in(command.fixed_inputs, words),
-            filled_in(command.fixed_outputs, words),
-        )
+        input_names = filled_in(command.fixed_inputs, words)
+        output_names = filled_in(command.fixed_outputs, words)
         inputs = [TensorFile(self._here / name, spec) for name, spec in zip(input_names, folder.case.specs)]
         outputs = [self._here / name for name in output_names]
         with self._fixed_paths.cleared([*input_names, *output_names]) as record:
