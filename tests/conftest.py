@@ -20,6 +20,9 @@ from npuref import _cli as cli
 from npuref._fast import blocks
 from npuref._fast.median import selection
 
+# No test multiplies matrices, and the threads for that would add a third to the start of each Python.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )

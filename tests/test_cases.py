@@ -23,6 +23,7 @@ from npuref.testing import strategies
 from npuref.testing._cases import values
 from npuref.testing._cases.layouts import ALL_LAYOUTS
 from npuref.testing._files.rows import name_problem
+from npuref.testing._run.selection import groups_in_a_row
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]
 
@@ -82,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "1c7911d95c18",
-    "floor_": "b8af9b84b930",
-    "signbit": "ac6e397351ba",
-    "median_dim": "5f07d1cef7b6",
-    "gather_nd": "d2e962726960",
+    "floor": "cd4b8e13583f",
+    "floor_": "daf418c8d9c4",
+    "signbit": "7ab747c8eb76",
+    "median_dim": "36e9c6a0ab69",
+    "gather_nd": "074fbd49b3f9",
 }
 
 
@@ -211,15 +212,14 @@ def test_calls_in_a_row_differ_in_one_thing(op):
             *map(case.layout, OPS[op].signature.tensors),
         ]
 
-    cases = standard(op)
-    changed = [
-        [a != b for a, b in zip(things(one), things(two))]
-        for one, two in zip(cases, cases[1:])
-        if two.follows
-    ]
+    runs = [run for run in groups_in_a_row(standard(op)) if len(run) == 3]
+    changed = [[a != b for a, b in zip(things(before), things(after))] for before, after, _ in runs]
     # When the rank changes, `dim` follows its axis.
     assert all(sum(each) == 1 or (op == "median_dim" and each[1] and sum(each) == 2) for each in changed)
-    assert len(changed) > 50 and all(map(any, zip(*changed)))
+    assert len(changed) > 35 and all(map(any, zip(*changed)))
+    assert all(again.id == before.id.replace("-mixed-", "-again-") for before, _, again in runs)
+    kinds = {(before.dtype.name, after.dtype.name, bool(before.shape)) for before, after, _ in runs}
+    assert {("float16", "bfloat16", True), ("int32", "int64", op == "gather_nd")} <= kinds
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -219,9 +219,9 @@ def test_repeat_runs_each_case_several_times():
 
 def test_a_stale_plan_names_the_earlier_call():
     kernel = wrong("floor: a plan is cached under the shape alone")
-    smallest = testing.run_suite("floor", kernel, dtypes=["f16"], only="*-again-*").smallest[0]
+    smallest = testing.run_suite("floor", kernel, dtypes=["f16"], count=150, max_elements=30_000).smallest[0]
     assert re.search(
-        r"only after earlier calls: it passes alone, and fails after .*floor-float16-again-",
+        r"only after earlier calls: it passes alone, and fails after floor-float16-mixed-",
         smallest.report.text,
     )
     assert smallest.case.id in fails_again(smallest, kernel)

@@ -12,7 +12,8 @@ from pathlib import Path
 from .._base.printing import say
 from ..testing import aclnn_kernel, program_kernel, torch_kernel
 from ..testing._files.claim import claimed
-from ..testing._kernels.driver import OF_A_PROGRAM, Abilities, Kernel
+from ..testing._kernels.caller import Abilities
+from ..testing._kernels.driver import OF_A_PROGRAM, Kernel
 from ..testing._kernels.kernels import as_kernel
 from ..testing._kernels.process import require_posix
 from ..testing._options import as_flags, items

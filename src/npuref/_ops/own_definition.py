@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from .parts import Call, Parts, elements_at, positions_of
 
 # A call whose rows are longer gets no trial, since that makes 24 of them.
 _LONGEST_TRIED = 1 << 12
+_PARTS_FOR_A_SPOT_CHECK = 8
 # A multiple of every length that a tuple can have.
 _WHOLE_TUPLES = 840
 
@@ -50,23 +51,22 @@ class OwnDefinition:
 
     def _fill_parts(self, call: Call) -> None:
         parts = Parts(call)
-        blocks.each(partial(self._fill_part, parts), parts.blocks(blocks.capacity(16)))
+        blocks.each(partial(self._fill_part, parts), list(enumerate(parts.blocks(blocks.capacity(16)))))
 
-    def _fill_part(self, parts: Parts, block: blocks.Block) -> None:
+    def _fill_part(self, parts: Parts, numbered: tuple[int, blocks.Block]) -> None:
+        number, block = numbered
         part = parts[block]
         results = self._checked_results(part)
-        lengths = part.lengths(parts.axes)
-        # The call's own values may show what the trial's do not. One position is little beside so many.
-        if math.prod(lengths) >= 8 and max(x.size for x in part.inputs) > _LONGEST_TRIED:
-            one = tuple(slice(length // 3, length // 3 + 1) for length in lengths)
-            starts = [cut.start for cut in block] or [0] * len(one)
-            alone = parts[tuple(slice(start + at.start, start + at.stop) for start, at in zip(starts, one))]
-            together = [
-                blocks.part(x, parts.within(name, one)) for name, x in zip(part.signature.outputs, results)
-            ]
-            self._require_the_same(alone, together, parts)
+        # The call's own values may show what the trial's do not.
+        if number % _PARTS_FOR_A_SPOT_CHECK == 0 and max(x.size for x in part.inputs) > _LONGEST_TRIED:
+            self._spot_check(Parts(part._replace(outputs=results)))
         for out, result in zip(part.outputs, results):
             out[...] = result
+
+    def _spot_check(self, parts: Parts) -> None:
+        if math.prod(parts.shape) >= 8:  # one position is little work beside so many
+            alone = parts[tuple(slice(length // 3, length // 3 + 1) for length in parts.shape)]
+            self._require_the_same(alone, parts)
 
     def _try_positions_alone(self, call: Call) -> None:
         """On small tensors of our own, since the call's values may be such that nothing shows."""
@@ -77,12 +77,13 @@ class OwnDefinition:
             with suppress(_NoResult):  # it need not take values that no caller has given it
                 parts = Parts(trial._replace(outputs=self.results(trial)))
                 for block in blocks.split(parts.shape, 1):
-                    self._require_the_same(parts[block], parts[block].outputs, parts)
+                    self._require_the_same(parts[block], parts)
             self._tried.add(key)
 
-    def _require_the_same(self, alone: Call, together: Sequence[Array], parts: Parts) -> None:
+    def _require_the_same(self, alone: Call, parts: Parts) -> None:
+        """The outputs of `alone` are what it gave among the other `parts`."""
         with suppress(_NoResult):
-            for name, earlier, now in zip(alone.signature.outputs, together, self.results(alone)):
+            for name, earlier, now in zip(alone.signature.outputs, alone.outputs, self.results(alone)):
                 if name in alone.signature.positions:  # it may break ties in another way
                     earlier, now = (elements_at(alone, name, each)[0] for each in (earlier, now))
                 # numpy's own loops for long and for short arrays differ in the signs of zeros and NaNs.

@@ -74,6 +74,10 @@ class Signature:
             for name, role in self.tensor_roles.items()
             if isinstance(role.axes, str)
         }
+        self._names_in = {
+            name: [bare(word) for word in words if word[0] != "#" and not word.isdecimal()]
+            for name, words in self.words.items()
+        }
         in_inputs = [word for name in self.inputs for word in self.words.get(name, ())]
         #: The names of the inputs' axes, and those of them that stand for any number of axes.
         self.names = tuple(dict.fromkeys(bare(word) for word in in_inputs if not word.isdecimal()))
@@ -82,9 +86,9 @@ class Signature:
     def having(self, kind: type[R]) -> dict[str, R]:
         return {name: role for name, role in self.roles.items() if isinstance(role, kind)}
 
-    def names_in(self, tensor: str) -> list[str]:
+    def names_in(self, tensor: str) -> Sequence[str]:
         """The names of the axes that an input has."""
-        return [bare(word) for word in self.words[tensor] if word[0] != "#" and not word.isdecimal()]
+        return self._names_in[tensor]
 
     def input_with(self, axis_name: str) -> str:
         """The first input that has these axes, and is no input of coordinates into them."""

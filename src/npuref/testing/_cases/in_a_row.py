@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, cycle, islice, product, zip_longest
+from itertools import chain, count, islice, product, zip_longest
 from typing import Optional, TypeVar
 
-from ..._base import dtypes
-from ..._base.dtypes import DType, Shape
+from ..._base.dtypes import DType, Shape, name_of
 from ..._ops.matching import Lengths, choices, known_values
 from .case import Case
 from .drawing import Drawing, Wish
@@ -23,23 +22,27 @@ Change = Callable[[Case], Pair]
 
 # Each pair differs in as little as it can: in the format, the width, the kind or the sign.
 _ALIKE_DTYPES = (
-    ("float16", "bfloat16"), ("float16", "float32"), ("float32", "int32"), ("int8", "uint8"),
-    ("int32", "int64"),
+    ("float16", "bfloat16"), ("float16", "float32"), ("int32", "int64"), ("int8", "uint8"),
+    ("float32", "int32"),
 )  # fmt: skip
 # These differ in all strides, in their order, and in all but the first.
 _ALIKE_LAYOUTS = (("dense", "stepped"), ("dense", "transposed"), ("transposed", "rotated"))
 # A change may not suit the call that was drawn for it.
-_ATTEMPTS = 4
+_ATTEMPTS = 3
 
 
 def calls_in_a_row(drawing: Drawing, seen: Container[str]) -> Iterator[list[Case]]:
-    """Each change is made to a cube, and then to the lowest rank. No id in `seen` may come again."""
+    """Each change is made to a cube, to the lowest rank, and to further cubes. Ids in `seen` are taken."""
     kinds = (_of_axes, _of_layouts, _of_dtypes, _of_attributes_and_values)  # which take turns
-    lowest = fewest_lengths(drawing.signature)
-    for lengths in cycle((partial(_cube, drawing), lambda: lowest)):
+    for turn in count():
         for change in filter(None, chain(*zip_longest(*(changes(drawing) for changes in kinds)))):
-            runs = (_there_and_back(drawing.call(Wish(lengths())), change) for _ in range(_ATTEMPTS))
-            yield next((run for run in runs if run and not any(case.id in seen for case in run)), [])
+            for _ in range(_ATTEMPTS):
+                lengths = fewest_lengths(drawing.signature) if turn == 1 else _cube(drawing)
+                run = _there_and_back(drawing.call(Wish(lengths)), change)
+                is_new = run and not any(case.id in seen for case in run)
+                yield run
+                if is_new:
+                    break
 
 
 def _cube(drawing: Drawing) -> Lengths:
@@ -84,11 +87,11 @@ def _of_layouts(drawing: Drawing) -> Iterator[Change]:
 
 def _of_dtypes(drawing: Drawing) -> Iterator[Change]:
     op = drawing.template.op
-    for pair in (tuple(map(dtypes.parse, names)) for names in _ALIKE_DTYPES):
-        if set(pair) <= set(drawing.limits.dtypes):
-            yield partial(_both, pair, with_dtypes)
-            for name in (name for name in op.signature.outs if name in op.tensor_support):
-                yield partial(_both, pair, partial(_with_out_dtype, name))
+    allowed = {name_of(dtype): dtype for dtype in drawing.limits.dtypes}
+    for pair in ([allowed[name] for name in names] for names in _ALIKE_DTYPES if {*names} <= {*allowed}):
+        yield partial(_both, pair, with_dtypes)
+        for name in (name for name in op.signature.outs if name in op.tensor_support):
+            yield partial(_both, pair, partial(_with_out_dtype, name))
     yield lambda case: (case, with_dtypes(case, drawing.dtype()))
     # With no strides, not even a key that holds them in bytes shows the width.
     for name, layout in product(op.signature.indexes, ("dense", "uniform")):
@@ -119,8 +122,10 @@ def _with_layout(name: str, case: Case, layout: str) -> Case:
 
 def _other_axes(name: str, change: Callable[[Shape], tuple[Shape, Shape]], case: Case) -> Pair:
     lengths = case.form.lengths
-    before, after = (resized(case, {**lengths, name: axes}) for axes in change(lengths[name] or (9,)))
-    return before, after
+    before, after = change(lengths[name] or (9,))
+    if not after and name not in case.op.signature.stars and case.shape:
+        return None, None  # only in a scalar may such a name lack its axis
+    return resized(case, {**lengths, name: before}), resized(case, {**lengths, name: after})
 
 
 def _other_attribute(drawing: Drawing, name: str, case: Case) -> Pair:

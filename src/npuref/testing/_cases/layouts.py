@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -49,6 +50,7 @@ def shares_memory(layout: str, shape: Shape) -> bool:
     return overlaps_itself(addresses)  # which reads no element
 
 
+@lru_cache(maxsize=256)
 def geometry(layout: str, shape: Shape) -> tuple[tuple[int, ...], int]:
     """Strides and offset, in elements."""
     if is_stated(layout):

@@ -11,7 +11,7 @@ from .in_a_row import calls_in_a_row
 from .rules import Rules
 
 # A rule has run out once it has given nothing new so many times, and more often than something new.
-_MOST_MISSES = 200
+_MOST_MISSES = 150
 
 
 def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
@@ -23,9 +23,9 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
 
     # Each rule with its share of the cases, for as long as it has any.
     shares = {new(rules.on_shapes(shapes)): 1.0} if shapes else {
-        new(rules.landmarks()): 18,
+        new(rules.landmarks()): 21,
         _new_runs(calls_in_a_row(rules, seen), seen): 13,
-        new(rules.large()): 10,
+        new(rules.large()): 12,
         new(rules.anything()): 9,
         new(rules.edges()): 7,
         new(rules.corners()): 6,

@@ -17,8 +17,7 @@ from ..._ops.attributes import Attrs, AttrType
 from .._cases.memory import GUARD_BYTES, Placed, place
 from .._report import Outcome
 from . import cann_libraries, cann_packages
-from .driver import Abilities
-from .in_memory import Caller, KernelFailed, Request
+from .caller import Abilities, Caller, KernelFailed, Request
 
 _TO_DEVICE, _TO_HOST = 1, 2
 _HUGE_PAGES_FIRST = 0

@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Union
+from typing import Any, Union
 
 from ..._base.errors import OpError, Rule
 from ..._base.validation import is_integer
@@ -16,6 +16,7 @@ from .._cases.case import Case
 from .._cases.invalid import InvalidCase
 from .._options import flag, option, refuse_the_rest, taken_from
 from .._report import Report
+from .caller import Abilities
 
 AnyCase = Union[Case, InvalidCase]
 
@@ -53,29 +54,6 @@ class Settings:
     def judging(self) -> dict[str, Any]:
         """What changes the verdict."""
         return {**self.of_the_op, **({"exact": True} if self.exact else {})}
-
-
-class Abilities(NamedTuple):
-    """What a kernel turned out to be, once it was reached."""
-
-    description: str
-    #: Whether it fills outputs of ours, and whether those may have another dtype than the result.
-    takes_outputs: bool = True
-    takes_other_dtypes: bool = True
-    #: Whether it gets memory, in which strides and stray writes show, and not files.
-    takes_memory: bool = True
-    #: Whether that is the host's own memory, so that an unreadable page can stop it.
-    reads_host_memory: bool = False
-    #: Whether the user gave the function itself, and not its name.
-    is_an_object: bool = False
-    has_phase_one: bool = False
-    chip: str | None = None
-    #: Dtypes that it gets only if the user names them.
-    unusual_dtypes: tuple[str, ...] = ()
-    #: Whether one launch runs many cases.
-    runs_lists: bool = False
-    #: What the summary must say about how it was reached.
-    notes: tuple[str, ...] = ()
 
 
 OF_A_PROGRAM = Abilities("a program", takes_other_dtypes=False, takes_memory=False)

@@ -9,7 +9,8 @@ from typing import TypeVar
 from ..._base.errors import SetupError
 from ..._ops.op import Op
 from .._report import Outcome, Report
-from .driver import Abilities, Settings
+from .caller import Abilities
+from .driver import Settings
 
 T = TypeVar("T")
 

@@ -17,8 +17,7 @@ from ..._base.loading import load
 from ..._ops.attributes import Attrs
 from .._cases.memory import Placed
 from .._report import Outcome
-from .driver import Abilities
-from .in_memory import Caller, KernelFailed, Request
+from .caller import Abilities, Caller, KernelFailed, Request
 
 
 class FunctionCaller(Caller):

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import traceback
-from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from mmap import PAGESIZE
-from typing import Any, NamedTuple
 
 from ..._base.dtypes import Array
-from ..._base.tensors import Spec, round_up
-from ..._ops.attributes import Attrs
-from ..._ops.signature import Signature
+from ..._base.tensors import round_up
 from .._cases.case import Case
 from .._cases.invalid import InvalidCase
 from .._cases.limits import DEVICE_BLOCK_BYTES
@@ -21,50 +16,11 @@ from .._cases.memory import READABLE_BYTES, Placed, differences, fresh_memory, p
 from .._judge.diagnosis import poison
 from .._judge.verdict import judge
 from .._report import Outcome, Report, counted, failure
-from .driver import Abilities, AnyCase, Driver, Settings
+from .caller import Caller, KernelFailed
+from .driver import AnyCase, Driver, Settings
 
 #: A case's inputs, and its goldens if the kernel is given `out`.
 Prepared = tuple[list[Array], list[Array]]
-
-
-class KernelFailed(Exception):
-    """The kernel gave no result. After a fatal failure, its process gets no other call."""
-
-    def __init__(self, outcome: Outcome, cause: str, detail: str = "", is_fatal: bool = False) -> None:
-        super().__init__(outcome, cause, detail, is_fatal)
-        self.outcome, self.cause, self.detail, self.is_fatal = outcome, cause, detail or cause, is_fatal
-
-    @classmethod
-    def raised(cls, error: BaseException, outcome: Outcome = Outcome.RAISED) -> KernelFailed:
-        frame, message = traceback.extract_tb(error.__traceback__)[-1], str(error).strip()
-        words = f"the kernel raised {type(error).__name__}"
-        cause = f"{words}: {message.splitlines()[0][:160]}" if message else words
-        return cls(outcome, cause, f"{words}: {message[:2000]}\n  at {frame.filename}:{frame.lineno}")
-
-
-class Request(NamedTuple):
-    """All that a kernel's side needs to know about an op. Unlike an op, it can be sent to a worker."""
-
-    api: str
-    signature: Signature
-    pass_out: bool | None
-
-
-class Caller(ABC):
-    """The side that touches the kernel, in whichever process that is."""
-
-    abilities: Abilities
-
-    @abstractmethod
-    def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
-        """Give the kernel the inputs and any outputs. Returns the results that are not those outputs."""
-
-    def phase_one(self, specs: Sequence[Spec | None], attrs: Attrs) -> int:
-        """The status for an invalid call."""
-        raise NotImplementedError
-
-    def close(self) -> None:  # noqa: B027
-        """Free what was set up."""
 
 
 class MemoryDriver(Driver):

@@ -15,10 +15,11 @@ from ..._ops.op import Op
 from .._cases.case import Case
 from .._report import Report
 from .aclnn import AclnnCaller
+from .caller import Caller, Request
 from .driver import Driver, Kernel, Settings
 from .entering import require_entered, with_or_without_out
 from .function import FunctionCaller
-from .in_memory import Caller, MemoryDriver, Request
+from .in_memory import MemoryDriver
 from .process import require_posix
 from .torch import TorchCaller
 

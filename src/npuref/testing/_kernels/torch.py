@@ -16,8 +16,8 @@ from ..._ops.attributes import Attrs
 from .._cases.memory import Placed
 from .._report import Outcome
 from . import cpu_fallback
+from .caller import KernelFailed, Request
 from .function import FunctionCaller
-from .in_memory import KernelFailed, Request
 from .torch_schema import schema_call
 
 #: torch_npu warns only once in a process, so a function that has run on the CPU must be remembered.

@@ -25,8 +25,9 @@ from ..._ops.attributes import Attrs
 from .._cases.case import Case
 from .._cases.memory import READABLE_BYTES, Placed
 from .._report import Outcome, Report
+from .caller import Caller, KernelFailed, Request
 from .driver import DEFAULT_TIMEOUT, AnyCase, Settings
-from .in_memory import Caller, KernelFailed, MemoryDriver, Prepared, Request
+from .in_memory import MemoryDriver, Prepared
 from .process import Process, Stopped, describe_exit
 
 _START = (

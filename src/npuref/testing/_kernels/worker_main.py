@@ -20,7 +20,7 @@ from ..._base.tensors import Spec, as_array, round_up
 from ..._ops.attributes import Attrs
 from .._cases.memory import READABLE_BYTES, Placed
 from .._report import Outcome
-from .in_memory import Caller, KernelFailed
+from .caller import Caller, KernelFailed
 
 _NO_ACCESS = 0
 

@@ -12,7 +12,7 @@ from ..._base.errors import OpError, Rule
 from ..._ops.median_mistakes import NANS_BY_SIGN, NANS_LAST
 from ..._ops.op import Op
 from ..._ops.signbit import LESS_THAN_ZERO
-from .._kernels.driver import Abilities
+from .._kernels.caller import Abilities
 from .groups import Failure
 from .selection import Selection
 

@@ -21,7 +21,8 @@ from ..._ops.op import Op
 from .._cases.choice import Choice
 from .._cases.invalid import invalid_within
 from .._cases.limits import Limits
-from .._kernels.driver import Abilities, AnyCase, Driver, Kernel, Settings
+from .._kernels.caller import Abilities
+from .._kernels.driver import AnyCase, Driver, Kernel, Settings
 from .._kernels.entering import require_entered, with_or_without_out
 from .._kernels.kernels import CalledKernel
 from .._options import flag, items, option, stated, taken_from, whole
