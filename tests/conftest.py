@@ -29,6 +29,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # many tests wait for a time-out
+
+
 @contextmanager
 def tiny_blocks(block_bytes, threads=3):
     """Bring block, thread and strategy boundaries within reach of small tensors."""

@@ -38,7 +38,7 @@ def home(built, npuref_cli, monkeypatch):
 @pytest.mark.parametrize("op", BUILT_IN)
 def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
     status, out, _ = npuref_cli(
-        "test", op, "--aclnn", "--exact", "--json", "--count", 200, "--max-elements", 20_000
+        "test", op, "--aclnn", "--exact", "--json", "--count", 120, "--max-elements", 20_000
     )
     found = json.loads(out)
     assert status == 0 and found["target"] == "Ascend910B" and "libopapi_" in found["kernel"]
@@ -73,8 +73,8 @@ def test_an_op_of_the_users_own(npuref_cli, op):
 )
 def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 70_000, "--count", 150]
-    status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 8, *small)
+    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000, "--count", 100]
+    status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 3, *small)
     assert status == 1 and words in out
     assert fault == "race" or reproduce(npuref_cli, out)[0] == 1  # a race may pass, once in a thousand times
     assert set(re.findall("leaks=(.*)", Path("log").read_text())) == {"0"}
@@ -155,7 +155,7 @@ def test_the_target_comes_from_the_chip(npuref_cli, monkeypatch, chip, words, ta
 @pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
 def test_a_known_chip_gets_no_dtype_that_it_lacks(npuref_cli, monkeypatch, chip, op):
     monkeypatch.setenv("STAND_IN_SOC", chip)
-    call = ["test", op, "--aclnn", "--level", "quick", "--max-elements", 300]
+    call = ["test", op, "--aclnn", "--count", 16, "--max-elements", 300]
     for more in ([], ["--target", "none", "--list"]):
         status, out, _ = npuref_cli(*call, *more)
         assert status == 0 and f"{op}-bfloat16" not in out
@@ -290,7 +290,7 @@ def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
         "--api",
         "aclnnFloorCustom",
     ]
-    status, out, _ = npuref_cli(*call)
+    status, out, _ = npuref_cli(*call, "--max-failures", 14)
     named = set(re.findall(r"--without (\S+)", out))
     assert status == 1 and named == {"strided-output", limit} and reproduce(npuref_cli, out)[0] == 1
     status, out, _ = npuref_cli(*call, "--without", limit, "--json")

@@ -20,7 +20,7 @@ def test_key_sizes_and_stages():
     plain.assert_same(s.output, s.gathered[:, None])
 
 
-@given(strategies.calls("gather_nd", target="ArmNN"))
+@given(strategies.calls("gather_nd", target="ArmNN", max_elements=20_000))
 def test_the_output_is_gather_nd(call):
     plain.assert_same(armnn.gather_nd_stages(*call.inputs).output, plain.gather_nd(*call.inputs))
 

@@ -53,7 +53,7 @@ def test_one_that_takes_no_out_gets_none(kernel):
 @pytest.mark.parametrize("kernel", [lambda x, y: x, hidden(lambda x, y: x), lambda: None, np.add])
 def test_a_kernel_that_cannot_be_called_gets_no_verdict(kernel):
     for run in (
-        lambda: testing.run_suite("floor", kernel, level="quick"),
+        lambda: testing.run_suite("floor", kernel, count=5),
         lambda: testing.cases("floor", **FEW)[0].run(kernel),
     ):
         with pytest.raises(SetupError, match=r"cannot call the kernel as kernel\(x.*TypeError"):
@@ -62,7 +62,9 @@ def test_a_kernel_that_cannot_be_called_gets_no_verdict(kernel):
 
 def test_by_name_too(npuref_cli):
     Path("k.py").write_text("def no_keepdim(x, dim): ...")
-    status, _, err = npuref_cli("test", "median_dim", "--level", "quick", "--python", "k.py:no_keepdim")
+    status, _, err = npuref_cli(
+        "test", "median_dim", "--level", "quick", "--python", "k.py:no_keepdim", "--count", 5
+    )
     assert status == 2 and "kernel(x, dim=, keepdim=)" in err and "argument 'keepdim'" in err
 
 

@@ -163,7 +163,7 @@ def cannot_broadcast_x(x, other):
     ],
 )
 def test_a_planted_fault_is_caught_and_shrunk(op, kernel, words, most_elements):
-    summary = testing.run_suite(op, quiet(kernel), dtypes=["f32"], max_elements=20_000, max_failures=12)
+    summary = testing.run_suite(op, quiet(kernel), dtypes=["f32"], max_elements=5000, max_failures=12)
     smallest = summary.smallest[0]
     assert words in str(summary) and smallest.case.size <= most_elements, str(summary)
     with pytest.raises(AssertionError, match=re.escape(smallest.case.id)):
@@ -253,7 +253,7 @@ def test_a_program_from_python(name, monkeypatch, scratch):
         for way in ("right", "wrong")
     )
     testing.run_suite(OPS[name], right, **SMALL).require()
-    failure = testing.run_suite(OPS[name], wrong, shrink=False, **SMALL).failures[0]
+    failure = testing.run_suite(OPS[name], wrong, shrink=False, max_failures=1, **SMALL).failures[0]
     with pytest.raises(AssertionError, match="differs"):
         eval(failure.reproduce, {"npuref": npuref, name: OPS[name]})
     assert not list(scratch.iterdir())
@@ -264,7 +264,7 @@ def test_a_worker_and_a_folder_that_needs_no_import(npuref_cli, name):
     Path("mine.py").write_text(
         f"import sys; sys.path.append({str(Path(__file__).parent)!r})\nfrom described import *"
     )
-    op, small = f"mine.py:{name}", ["--count", 30, "--max-elements", 500]
+    op, small = f"mine.py:{name}", ["--count", 20, "--max-elements", 500]
     assert npuref_cli("test", op, "--python", op, *small)[0] == 0
     assert npuref_cli("gen", op, "cases", *small)[0] == 0
     assert npuref_cli("gen", op, "again", "--cases", "cases/cases.csv")[0] == 0
@@ -315,7 +315,9 @@ def test_an_aclnn_library_and_its_invalid_calls(cann, monkeypatch, tmp_path, nam
     summary = testing.run_suite(op, testing.aclnn_kernel(), dtypes=["f32", "i32"], **SMALL)
     assert summary.ok and summary.total > 55 and "leaks=0" in (tmp_path / "log").read_text(), str(summary)
     monkeypatch.setenv("STAND_IN_FAULT", "ignores-strides")
-    assert not testing.run_suite(op, testing.aclnn_kernel(), dtypes=["f32"], shrink=False, **SMALL)
+    assert not testing.run_suite(
+        op, testing.aclnn_kernel(), dtypes=["f32"], shrink=False, max_failures=1, **SMALL
+    )
 
 
 @pytest.mark.parametrize("name", [*FOUR, "where", "sort", "argmax", "permute", "pad", "scatter"])

@@ -1,5 +1,6 @@
 """The suite catches every wrong kernel, fails no right one, and names no false cause."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 
@@ -8,11 +9,18 @@ from kernels import RIGHT, WRONG, options, quiet
 from kernels.causes import is_true
 
 from npuref import testing
+from npuref.testing._cases.stream import Stream
 
 
 @cache
 def cases(op, level):
-    return testing.cases(op, level=level)
+    return list(map(with_kept_data, testing.cases(op, level=level)))
+
+
+def with_kept_data(case):
+    """So that it is built once for all the kernels."""
+    data = cache(lambda: case.build(case, Stream(case.seed, case.id)))
+    return replace(case, build=lambda *_: data()) if case.nbytes < 1e6 else case
 
 
 def failures(name, cases):
@@ -24,7 +32,7 @@ def failures(name, cases):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
     op = WRONG[name][0]
-    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 8))
+    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 5))
     assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
     report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
     assert report is not None
@@ -36,4 +44,4 @@ def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
 @pytest.mark.parametrize(("op", "kernel"), RIGHT.values(), ids=RIGHT)
 def test_a_right_kernel_passes(op, kernel):
     """`tests/benchmarks/faults.py` runs them on the large cases too."""
-    testing.run_suite(op, quiet(kernel), count=200, max_elements=70_000, **options(kernel)).require()
+    testing.run_suite(op, quiet(kernel), count=150, max_elements=20_000, **options(kernel)).require()

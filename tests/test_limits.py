@@ -171,6 +171,7 @@ def test_padding_allows_the_last_block_and_no_more():
 @pytest.mark.parametrize("stated", [{"dtypes": ["f16"]}, TYPICAL])
 def test_a_lost_last_tile_needs_the_tile_to_be_stated(op, stated):
     kernel = spoiling(op, zero_from(lambda size, _: size - 7936 * (size > 0 and size % (7 * 7936) == 0)))
+    stated = {**stated, "max_elements": 200_000}
     assert testing.run_suite(op, kernel, level="quick", **stated)
     assert not testing.run_suite(
         op, kernel, level="quick", tile=7936, cores=7, max_failures=1, shrink=False, **stated

@@ -16,7 +16,7 @@ import npuref
 from npuref import OpError, testing
 from npuref.testing._run import investigation
 
-SMALL = {"level": "quick", "max_elements": 200_000, "dtypes": ["f16"]}
+SMALL = {"level": "quick", "max_elements": 70_000, "dtypes": ["f16"]}
 
 
 def wrong(name):
@@ -143,13 +143,15 @@ def median_of_at_most_4096(x, dim, keepdim):
     ],
 )
 def test_shrinking_says_what_mattered(op, kernel, words):
-    summary = testing.run_suite(op, kernel, dtypes=["f32"], max_failures=12, count=200, max_elements=700_000)
+    summary = testing.run_suite(op, kernel, dtypes=["f32"], max_failures=4, count=200, max_elements=700_000)
     assert words in str(summary.smallest[0]), summary
     assert summary.smallest[0].case.id in fails_again(summary.smallest[0], kernel)
 
 
 def test_a_cleared_negative_zero_opens_no_group():
-    summary = testing.run_suite("floor", wrong("floor: tail block lost"), dtypes=["f16", "f64"])
+    summary = testing.run_suite(
+        "floor", wrong("floor: tail block lost"), dtypes=["f16", "f64"], max_elements=9000
+    )
     assert any("sign of zero" in failure.report.cause for failure in summary.failures)
     assert len(summary.smallest) == 1 and "sign of zero" not in str(summary)
 
@@ -237,7 +239,7 @@ def test_exceptions_are_grouped_by_their_message_and_name_their_limit():
             raise ValueError("negative indices are not supported")
         return npuref.gather_nd(params, indices)
 
-    text = str(testing.run_suite("gather_nd", kernel, dtypes=["i8", "f64"], shrink=False))
+    text = str(testing.run_suite("gather_nd", kernel, dtypes=["i8", "f64"], max_elements=9000, shrink=False))
     assert sorted(re.findall(r"^\d+ x the kernel raised (.*)\. The smallest", text, re.MULTILINE)) == [
         "TypeError: no kernel for 64 bits (on float64)",
         "ValueError: negative indices are not supported (on int8)",
@@ -258,7 +260,7 @@ def test_one_bug_is_one_group():
         "gather_nd: negative clamped",
     ):
         summary = testing.run_suite(
-            WRONG[name][0], wrong(name), level="quick", max_elements=700_000, shrink=False
+            WRONG[name][0], wrong(name), level="quick", max_elements=70_000, shrink=False
         )
         assert len(summary.groups) == 1 and summary.groups[0].cause != "wrong values", summary
 

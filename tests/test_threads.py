@@ -62,7 +62,7 @@ def test_lists_from_several_threads_leave_the_warning_filters_alone(monkeypatch)
     before = list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: npuref.floor([1.5] * 999).sum(), range(200))) == {999}
-    assert npuref.testing.run_suite("median_dim", npuref.median_dim, level="quick", target="A2", dtypes="f16")
+    assert npuref.testing.run_suite("median_dim", npuref.median_dim, count=12, target="A2", dtypes="f16")
     assert npuref.testing.cases("floor", case_file=Path(__file__).parent / "data" / "kernel.csv")
     assert warnings.filters == before
 

@@ -144,7 +144,7 @@ def test_a_kernel_that_cannot_be_loaded_gets_no_verdict(npuref_cli, name, words)
 
 def test_a_script_needs_no_main_guard():
     Path("script.py").write_text(
-        "import npuref; print(npuref.testing.run_suite('floor', 'k:right', level='quick').ok)"
+        "import npuref; print(npuref.testing.run_suite('floor', 'k:right', count=5).ok)"
     )
     assert subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stdout == "True\n"
 

@@ -13,6 +13,7 @@ from ..._ops.matching import Lengths, choices, known_values
 from .case import Case
 from .drawing import Drawing, Wish
 from .fitting import fitted
+from .inputs import kinds_of_values
 from .sizing import fewest_lengths, resized, with_dtypes
 
 T = TypeVar("T")
@@ -38,10 +39,9 @@ def calls_in_a_row(drawing: Drawing, seen: Container[str]) -> Iterator[list[Case
         for change in filter(None, chain(*zip_longest(*(changes(drawing) for changes in kinds)))):
             for _ in range(_ATTEMPTS):
                 lengths = fewest_lengths(drawing.signature) if turn == 1 else _cube(drawing)
-                run = _there_and_back(drawing.call(Wish(lengths)), change)
-                is_new = run and not any(case.id in seen for case in run)
-                yield run
-                if is_new:
+                case = drawing.call(Wish(lengths))
+                yield (run := _there_and_back(case, change, seen) if case else [])
+                if run:
                     break
 
 
@@ -55,16 +55,22 @@ def _cube(drawing: Drawing) -> Lengths:
     return {name: (side,) * ranks[name] for name in ranks}
 
 
-def _there_and_back(case: Case | None, change: Change) -> list[Case]:
-    if case is None:
-        return []
+def _there_and_back(case: Case, change: Change, seen: Container[str]) -> list[Case]:
     # A flag that is on, such as keepdim, may turn one change into two.
     flags = {name: False for name, value in case.attributes.items() if value is True}
     case = fitted(replace(case, attributes={**case.attributes, **flags})) or case
     before, after = (each and fitted(each) for each in change(case))
     if not before or not after or before.id == after.id:
         return []
-    return [before, replace(after, follows=True), replace(before, values="again", follows=True)]
+    run: dict[str, Case] = {}
+    for each in (before, after, before):  # a call that comes again needs other values, to get another id
+        kinds = ("mixed", "again", *kinds_of_values(case.op.signature))
+        alike = (replace(each, values=kind, follows=bool(run)) for kind in kinds)
+        new = next((new for new in alike if new.id not in seen and new.id not in run), None)
+        if new is None:
+            return []
+        run[new.id] = new
+    return list(run.values())
 
 
 def _of_axes(drawing: Drawing) -> Iterator[Change]:
@@ -101,7 +107,7 @@ def _of_dtypes(drawing: Drawing) -> Iterator[Change]:
 
 def _of_attributes_and_values(drawing: Drawing) -> Iterator[Change]:
     yield from (partial(_other_attribute, drawing, name) for name in drawing.signature.attributes)
-    yield lambda case: (case, replace(case, values="distinct" if case.op.signature.indexes else "crowded"))
+    yield lambda case: (case, replace(case, values="again"))
 
 
 def _both(options: Sequence[T], changed: Callable[[Case, T], Case], case: Case) -> Pair:
@@ -123,8 +129,6 @@ def _with_layout(name: str, case: Case, layout: str) -> Case:
 def _other_axes(name: str, change: Callable[[Shape], tuple[Shape, Shape]], case: Case) -> Pair:
     lengths = case.form.lengths
     before, after = change(lengths[name] or (9,))
-    if not after and name not in case.op.signature.stars and case.shape:
-        return None, None  # only in a scalar may such a name lack its axis
     return resized(case, {**lengths, name: before}), resized(case, {**lengths, name: after})
 
 

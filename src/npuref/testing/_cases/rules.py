@@ -68,15 +68,15 @@ class Rules(Drawing):
         return {name: axes if name in self.stars else (math.prod(axes),) for name in names}
 
     def hard_values(self) -> list[Wish]:
-        """Each kind of values in rows of three lengths, and each dtype in long rows."""
+        """Each kind of values in rows of four lengths, and each dtype in long rows."""
         floats = [dtype for dtype in self.limits.dtypes if dtypes.is_float(dtype)] or self.limits.dtypes
         main = self.signature.names_in(self.signature.data[0]) or [""]
         along = next((role.name for role in self.signature.axes.values()), main[-1])
         wishes = [Wish(self._pair(main[0], 9, along, 4100), dtype) for dtype in self.limits.dtypes]
-        for kind, length in product(kinds_of_values(self.signature)[1:], (7, 67, 4500)):
-            wishes.append(
-                Wish(self._pair(main[0], 9, along, length), self.dealer.one_of(floats, "float"), kind)
-            )
+        for kind in kinds_of_values(self.signature)[1:]:
+            dealt = [(length, self.dealer.one_of(floats, "float")) for length in (7, 67, 4500)]
+            for length, dtype in [*dealt, (1500, self._usual()[-1])]:  # float32 gets every kind
+                wishes.append(Wish(self._pair(main[0], 9, along, length), dtype, kind))
         return self.dealer.shuffled(wishes)
 
     def each_layout(self) -> Iterator[Wish]:

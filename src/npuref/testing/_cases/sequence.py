@@ -29,7 +29,7 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
         new(rules.anything()): 9,
         new(rules.edges()): 7,
         new(rules.corners()): 6,
-        new(rules.hard_values()): 4,
+        new(rules.hard_values()): 5,
         new(rules.each_layout()): 3,
         new(rules.huge()): 2,
     }  # fmt: skip

@@ -43,6 +43,8 @@ def sized(case: Case, wanted: Lengths, pick: Pick, masks: Masks, most: int = NO_
     for name, spec in zip(signature.inputs, case.specs):
         own = {star: _masked(lengths[star], masks[name]) for star in signature.stars if name in masks}
         specs.append(Spec(spec.dtype, shape_of(signature.words[name], {**lengths, **own})))
+    if signature.has_a_scalar_row(lengths) and specs[signature.inputs.index(signature.data[0])].shape:
+        return None  # only a scalar may lack the axis of its rows
     attributes: dict[str, Any] = {}
     # A function for the choices may ask for any attribute that has none.
     late = [name for name, role in signature.having(Attr).items() if callable(role.choices)]

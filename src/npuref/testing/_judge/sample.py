@@ -18,7 +18,7 @@ from .mismatches import flat_places
 
 #: A call with no larger tensor is its own sample. No sample of a larger one has more, unless one row has.
 MOST_ELEMENTS = 1 << 19
-_PARTS, _ELEMENTS_IN_A_PART = 32, 4096
+_PARTS, _ELEMENTS_IN_A_PART = 32, 2048
 
 
 class Sample(NamedTuple):
