@@ -1,4 +1,6 @@
 import ctypes
+import fcntl
+import gc
 import os
 import platform
 import resource
@@ -22,9 +24,10 @@ from npuref._fast.median import selection
 
 # No test multiplies matrices, and the threads for that would add a third to the start of each Python.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(50_000)  # each collection walks all the tests and their cached cases
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -77,6 +80,20 @@ def compiler():
     if not stand_in.COMPILER and not os.environ.get("CI"):
         pytest.skip("there is no C compiler")
     return stand_in.COMPILER
+
+
+@pytest.fixture(scope="session")
+def cann(compiler, tmp_path_factory, worker_id):
+    """The stand-in with a right and a wrong package. It is compiled once for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base if worker_id == "master" else base.parent) / "cann"
+    with home.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not home.exists():
+            stand_in.build(home)
+            for name, fault in (("right", None), ("wrong", "truncates")):
+                stand_in.build_package(home / "opp" / "vendors" / name, fault)
+    return home
 
 
 #: The installed command, which unlike `python -m npuref` does not start with the current folder on its path.

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import stand_in
 from conftest import reproduce
 
 from npuref import SetupError, testing
@@ -17,22 +16,14 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
 
 
-@pytest.fixture(scope="module")
-def built(compiler, tmp_path_factory):
-    home = stand_in.build(tmp_path_factory.mktemp("cann"))
-    for name, fault in (("right", None), ("wrong", "truncates")):
-        stand_in.build_package(home / "opp" / "vendors" / name, fault)
-    return home
-
-
 @pytest.fixture(autouse=True)
-def home(built, npuref_cli, monkeypatch):
+def home(cann, npuref_cli, monkeypatch):
     for name in ("ASCEND_OPP_PATH", "ASCEND_CUSTOM_OPP_PATH"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("ASCEND_HOME_PATH", str(built))
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(cann))
     monkeypatch.setenv("STAND_IN_LOG", "log")
     monkeypatch.setattr(investigation, "_MOST_RUNS", 5)  # after a device fault, each takes a new worker
-    return built
+    return cann
 
 
 @pytest.mark.parametrize("op", BUILT_IN)
@@ -74,6 +65,7 @@ def test_an_op_of_the_users_own(npuref_cli, op):
 def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
     small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000, "--count", 100]
+    small += [] if words.startswith(("the layout", "it ", "passes", "intermittent")) else ["--no-shrink"]
     status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 3, *small)
     assert status == 1 and words in out
     assert fault == "race" or reproduce(npuref_cli, out)[0] == 1  # a race may pass, once in a thousand times
@@ -290,7 +282,8 @@ def test_an_op_from_msopgen_passes_with_the_limit_that_its_failure_names(
         "--api",
         "aclnnFloorCustom",
     ]
-    status, out, _ = npuref_cli(*call, "--max-failures", 14)
+    strided = "floor-float32-mixed-2-x.stepped,floor-float32-mixed-2-out.stepped"
+    status, out, _ = npuref_cli(*call, "--only", strided)
     named = set(re.findall(r"--without (\S+)", out))
     assert status == 1 and named == {"strided-output", limit} and reproduce(npuref_cli, out)[0] == 1
     status, out, _ = npuref_cli(*call, "--without", limit, "--json")

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import stand_in
 from conftest import copy_goldens, tiny_blocks
 from definitions import assert_same, bits
 from described import EXAMPLE, OPS, cast, clear_, maximum, pad, permute, scatter_nd_, sort, topk
@@ -297,11 +296,6 @@ def test_attributes_are_flags(npuref_cli):
     np.save("y.npy", np.load("y.npy").astype("f4"))
     assert npuref_cli("golden", *call, "--pad", "1,0", "--value", -0.5)[0] == 0
     assert np.load("z.npy").tolist() == [-0.5, -1, 7, 7, 0]
-
-
-@pytest.fixture(scope="module")
-def cann(compiler, tmp_path_factory):
-    return stand_in.build(tmp_path_factory.mktemp("cann"))
 
 
 @pytest.mark.parametrize("name", [*FOUR, "pad"])

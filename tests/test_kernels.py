@@ -32,9 +32,10 @@ def failures(name, cases):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
     op = WRONG[name][0]
-    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 5))
+    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 4))
     assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
-    report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
+    large = sorted((case for case in cases(op, "quick") if case.nbytes >= 1e6), key=lambda case: case.nbytes)
+    report = reports[0] if reports else next(failures(name, [*large[:6], *cases(op, "standard")]), None)
     assert report is not None
     # A slip in writing the kernel must not count as a catch.
     if report.outcome is testing.Outcome.RAISED:

@@ -1,5 +1,7 @@
 """Cases inside a kernel's limits, and aimed at its tiling."""
 
+import re
+
 import numpy as np
 import pytest
 from definitions import bits, numbers
@@ -118,9 +120,8 @@ def test_a_limit_gives_a_green_run_that_still_catches_another_fault():
         "dtypes": ["f32"],
         "without": ["subnormal", "negative-zero"],
     }
-    assert "--without subnormal" in str(
-        testing.run_suite("floor", quiet(flushes), level="quick", max_elements=3000, dtypes=["f32"])
-    )
+    failed = testing.run_suite("floor", quiet(flushes), level="quick", max_elements=3000, dtypes=["f32"])
+    assert re.search(r"--without \S*subnormal", str(failed))
     summary = testing.run_suite("floor", quiet(flushes), **stated)
     assert summary.ok and "; subnormal; negative-zero;" in str(summary)
     assert not testing.run_suite("floor", quiet(lambda x: np.trunc(flushes(x) + np.float32(1))), **stated)

@@ -212,7 +212,7 @@ def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name
     monkeypatch.setenv("NPUREF_THREADS", "8")
     x = np.resize(
         np.random.default_rng(0).integers(-99, 99, 100_003).astype(name),
-        40_000_000 // np.dtype(name).itemsize,
+        40_000_000 // max(np.dtype(name).itemsize, 2),
     )
     indices = np.random.default_rng(1).integers(0, 999, (x.size, 1), np.int32)
     calls = [

@@ -110,7 +110,7 @@ LANDMARKS = "floor-float16-landmarks-65573"
     [
         ([], 48, "48 of the 48 cases of the quick level"),
         (["--only", LANDMARKS], 1, f"1 of the 48 cases of the quick level, chosen by --only {LANDMARKS}"),
-        (["--shard", "1/30"], 2, "2 of the 48 cases of the quick level, chosen by --shard 1/30"),
+        (["--shard", "2/30"], 2, "2 of the 48 cases of the quick level, chosen by --shard 2/30"),
         (
             ["--only", "floor-float16-mixed-777"],
             0,

@@ -84,7 +84,8 @@ class OwnDefinition:
         """The outputs of `alone` are what it gave among the other `parts`."""
         with suppress(_NoResult):
             for name, earlier, now in zip(alone.signature.outputs, alone.outputs, self.results(alone)):
-                if name in alone.signature.positions:  # it may break ties in another way
+                # It may break ties in another way.
+                if name in alone.signature.positions and (earlier != now).any():
                     earlier, now = (elements_at(alone, name, each)[0] for each in (earlier, now))
                 # numpy's own loops for long and for short arrays differ in the signs of zeros and NaNs.
                 if (wrong := differs(earlier, now, any_nan=True, any_zero=True)).any():
