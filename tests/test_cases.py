@@ -83,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "0bd3a7280e39",
-    "floor_": "d8cc5e175b6a",
-    "signbit": "4e2c372c963d",
-    "median_dim": "6c160e729816",
-    "gather_nd": "470d7285c798",
+    "floor": "4e81673d40e8",
+    "floor_": "0de5469c40c8",
+    "signbit": "7158facb4179",
+    "median_dim": "14c1485b71d7",
+    "gather_nd": "af0cc0879669",
 }
 
 

@@ -81,10 +81,10 @@ class Rules(Drawing):
 
     def each_layout(self) -> Iterator[Wish]:
         """For all tensors at once. Those whose elements share memory come first: no landmarks have them."""
-        main = self.signature.names_in(self.signature.data[0]) or [""]
+        ways = list(ways_to_read(self.signature, (3, 7, 70))) or [{}]
         for layout in ALL_LAYOUTS[:0:-1]:
-            dtype = self.dealer.one_of(self._usual(), "usual")
-            yield Wish(self._pair(main[0], 7, main[-1], 70), dtype, layout=layout, short=37)
+            lengths, dtype = self.dealer.one_of(ways, "ways"), self.dealer.one_of(self._usual(), "usual")
+            yield Wish(lengths, dtype, layout=layout, short=37)
 
     def corners(self) -> list[Wish]:
         """Each limit exactly; then a scalar, empty and tiny tensors, axes of length 1, and the high ranks."""
