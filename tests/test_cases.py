@@ -83,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "4e81673d40e8",
-    "floor_": "0de5469c40c8",
-    "signbit": "7158facb4179",
-    "median_dim": "14c1485b71d7",
-    "gather_nd": "af0cc0879669",
+    "floor": "1bb06ce1cf58",
+    "floor_": "76bf65c69c80",
+    "signbit": "5b5b9609d200",
+    "median_dim": "8bd76d562667",
+    "gather_nd": "f4eabce873f1",
 }
 
 

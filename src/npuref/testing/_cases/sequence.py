@@ -23,13 +23,13 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
 
     # Each rule with its share of the cases, for as long as it has any.
     shares = {new(rules.on_shapes(shapes)): 1.0} if shapes else {
-        new(rules.landmarks()): 21,
-        _new_runs(calls_in_a_row(rules, seen), seen): 13,
-        new(rules.large()): 12,
-        new(rules.anything()): 9,
-        new(rules.edges()): 7,
+        new(rules.landmarks()): 23,
+        _new_runs(calls_in_a_row(rules, seen), seen): 14,
+        new(rules.large()): 13,
+        new(rules.edges()): 9,
+        new(rules.anything()): 8,
         new(rules.corners()): 6,
-        new(rules.hard_values()): 5,
+        new(rules.hard_values()): 6,
         new(rules.each_layout()): 3,
         new(rules.huge()): 2,
     }  # fmt: skip
