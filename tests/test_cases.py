@@ -83,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "1bb06ce1cf58",
-    "floor_": "76bf65c69c80",
-    "signbit": "5b5b9609d200",
-    "median_dim": "8bd76d562667",
-    "gather_nd": "f4eabce873f1",
+    "floor": "06c5c2654e86",
+    "floor_": "0b035ce632c6",
+    "signbit": "e89de7736fef",
+    "median_dim": "a481eb4a239c",
+    "gather_nd": "c8a8f042f870",
 }
 
 

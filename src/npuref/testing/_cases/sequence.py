@@ -31,7 +31,7 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
         new(rules.corners()): 6,
         new(rules.hard_values()): 6,
         new(rules.each_layout()): 3,
-        new(rules.huge()): 2,
+        new(rules.huge()): 2.5,
     }  # fmt: skip
     given = dict.fromkeys(shares, 0)
     while given:
