@@ -83,11 +83,11 @@ def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
 
 # At seed 0. A change to the cases changes these; a change of numpy must not.
 DIGESTS = {
-    "floor": "06c5c2654e86",
-    "floor_": "0b035ce632c6",
-    "signbit": "e89de7736fef",
-    "median_dim": "a481eb4a239c",
-    "gather_nd": "c8a8f042f870",
+    "floor": "bc9a2cb72dba",
+    "floor_": "f1f954131488",
+    "signbit": "2a5d11de068e",
+    "median_dim": "32c962c03773",
+    "gather_nd": "b96e9ea6a082",
 }
 
 
@@ -163,6 +163,14 @@ def test_each_pair_of_sizes_is_a_models_in_each_usual_dtype_and_each_is_huge_alo
     assert {case.dtype for case in cases if case.size > 2**20} == {case.dtype for case in cases}
 
 
+@pytest.mark.parametrize("op", ["median_dim", "gather_nd"])
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_each_size_lies_at_above_and_below_a_large_power_of_two(op, seed):
+    for size, step in product(range(3), (0, 1, -1)):
+        lengths = {sizes(case)[size] - step for case in standard(op, seed)}
+        assert lengths & {2**bits for bits in range(12, 17)}, (size, step)
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
 @pytest.mark.parametrize("dtypes", [None, ("bf16", "f32", "i8")])
 def test_the_kinds_of_call_on_which_reported_faults_showed(seed, dtypes):
@@ -217,6 +225,8 @@ def test_calls_in_a_row_differ_in_one_thing(op):
     assert all(sum(each) <= 1 or (op == "median_dim" and each[1] and sum(each) == 2) for each in changed)
     assert len(changed) > 35 and all(map(any, zip(*changed)))
     assert all(things(again) == things(before) for before, _, again in runs) and not all(map(any, changed))
+    for name in OPS[op].signature.tensors:  # a plan may know that a tensor is strided, but not how
+        assert any("dense" != one.layout(name) != two.layout(name) != "dense" for one, two, _ in runs)
     kinds = {(before.dtype.name, after.dtype.name, bool(before.shape)) for before, after, _ in runs}
     assert {("float16", "bfloat16", True), ("int32", "int64", op == "gather_nd")} <= kinds
 

@@ -20,6 +20,7 @@ from kernels import quiet
 import npuref
 from npuref import Attr, Axis, Flag, In, Index, InOut, OpError, Out, Positions, define, testing
 from npuref.testing import strategies
+from npuref.testing._cases.layouts import ALL_LAYOUTS
 
 FOUR = ["maximum", "topk", "scatter_nd_", "cast"]
 SMALL = {"level": "quick", "max_elements": 3000}
@@ -182,6 +183,11 @@ def test_an_op_with_a_tensor_in_place_and_another_output(returns):
 
     assert testing.run_suite(clear_, with_out if returns == "nothing" else kernel, **SMALL)
     assert "x differs" in str(testing.run_suite(clear_, forgets_x, shrink=False, **SMALL))
+
+
+def test_an_op_with_no_star_gets_every_layout():
+    op = define("turned", lambda x: x.swapaxes(1, 2), {"x": In("b m n"), "out": Out("b n m")})
+    assert {case.layout("x") for case in testing.cases(op)} == set(ALL_LAYOUTS)
 
 
 @pytest.mark.parametrize("name", OPS)

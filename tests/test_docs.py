@@ -88,6 +88,15 @@ def test_links(page):
         assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], (name, anchor)
 
 
+def test_a_worker_starts_without_the_kit_and_a_plain_import_reaches_all_of_it(tmp_path):
+    code = """
+import sys, npuref.testing._kernels.worker_main, npuref.testing._kernels.aclnn, npuref.testing._kernels.torch
+assert "npuref.testing._cases.case" not in sys.modules
+from npuref.testing import *
+print(npuref.testing.ttk.Floor.op, len(cases("floor", count=3)))"""
+    assert run(tmp_path, sys.executable, "-c", code) == "floor 3\n"
+
+
 def test_nothing_heavy_is_imported(tmp_path):
     code = """
 import sys, npuref, npuref.aclnn, npuref.armnn, npuref._cli, npuref.testing

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -183,10 +183,19 @@ def _trials(call: Call) -> Iterator[Call]:
     for turn in range(3):
         inputs = []
         for place, (name, x) in enumerate(zip(signature.inputs, call.inputs)):
-            is_index = name in signature.indexes
-            values = x.flat[:_WHOLE_TUPLES] if is_index else np.roll(_trial_values(x.dtype)[turn], 5 * place)
-            inputs.append(np.resize(values, shapes[place]))
+            if name in signature.indexes:
+                inputs.append(np.resize(x.flat[:_WHOLE_TUPLES], shapes[place]))
+            else:
+                steps = _steps(shapes[place], [label in free for label in call.form.labels[name]])
+                inputs.append(np.asarray(_trial_values(x.dtype)[turn].take(steps + 5 * place, mode="wrap")))
         yield Call(signature, call.form, inputs, call.attrs, outputs)
+
+
+def _steps(shape: Sequence[int], is_free: Sequence[bool]) -> Array:
+    """One further for each position. A row has only three, so that its values are not those of all rows."""
+    positions = [length if free else 1 for length, free in zip(shape, is_free)]
+    within = [1 if free else length for length, free in zip(shape, is_free)]
+    return np.arange(math.prod(positions)).reshape(positions) + np.resize(np.arange(3), within)
 
 
 def _trial_values(dtype: DType) -> list[Array]:

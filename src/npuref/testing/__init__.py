@@ -14,6 +14,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """The kit loads when one of its names is first used, so that a worker starts without it."""
+    if name in ("strategies", "ttk"):
+        return import_module(f".{name}", __name__)
     if name not in __all__:
         raise AttributeError(f"module 'npuref.testing' has no attribute {name!r}")
     return globals().setdefault(name, getattr(import_module("._public", __name__), name))

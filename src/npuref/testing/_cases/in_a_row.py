@@ -26,8 +26,6 @@ _ALIKE_DTYPES = (
     ("float16", "bfloat16"), ("float16", "float32"), ("int32", "int64"), ("int8", "uint8"),
     ("float32", "int32"),
 )  # fmt: skip
-# These differ in all strides, in their order, and in all but the first.
-_ALIKE_LAYOUTS = (("dense", "stepped"), ("dense", "transposed"), ("transposed", "rotated"))
 # A change may not suit the call that was drawn for it.
 _ATTEMPTS = 3
 
@@ -85,9 +83,11 @@ def _of_axes(drawing: Drawing) -> Iterator[Change]:
 
 def _of_layouts(drawing: Drawing) -> Iterator[Change]:
     tensors = drawing.signature.tensors
-    for name in tensors:
-        yield partial(_both, ("dense", "spaced"), partial(_with_layout, name))  # only the first stride
-    for layouts in _ALIKE_LAYOUTS:
+    # Only the first stride changes, and then all strides of a tensor that stays strided.
+    for layouts, name in product((("dense", "spaced"), ("stepped", "scrambled")), tensors):
+        yield partial(_both, layouts, partial(_with_layout, name))
+    # Their order changes, and then all but the first.
+    for layouts in (("dense", "transposed"), ("transposed", "rotated")):
         yield partial(_both, layouts, partial(_with_layout, drawing.dealer.one_of(tensors, "in a row")))
 
 

@@ -107,6 +107,7 @@ class Rules(Drawing):
             *tiny[1:],
             *deep[1:],
         ]
+        others += [Wish({name: (1,)}, layout="oddunit", short=3) for name in names if name not in self.stars]
         for name in self.stars:
             others += [Wish({name: axes}, layout="oddunit", short=3) for axes in ((37, 1), (1, 6, 1, 5, 1))]
             others += [Wish({name: axes}, short=3) for axes in ((2, 0, 3), _EIGHT_AXES)]
@@ -118,11 +119,13 @@ class Rules(Drawing):
         names, tensors = self.signature.names or [""], self.signature.words.values()
         for with_others in (False, True):
             for length in self.dealer.shuffled(EDGES):
-                name = self.dealer.one_of(names, "name at an edge")
+                # Each name comes at, above and below a power of two, both short and long.
+                is_short = length < 4096
+                name = self.dealer.one_of(names, "name at an edge", length % 4, is_short)
                 beside = {bare(word) for words in tensors if {name, f"*{name}"} & {*words} for word in words}
                 long = [name, *(other for other in names if with_others and other not in beside)]
                 layout = self.dealer.one_of(("dense", None), "edge")
-                yield Wish(dict.fromkeys(long, (length,)), layout=layout, has_optional_axes=length < 4096)
+                yield Wish(dict.fromkeys(long, (length,)), layout=layout, has_optional_axes=is_short)
 
     def large(self) -> list[Wish]:
         """Chance is too thin among large tensors, so they are listed."""

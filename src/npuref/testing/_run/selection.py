@@ -86,7 +86,7 @@ class Selection(Limits):
     shapes: tuple[Shape, ...] | None = option(
         None,
         each_of(_shape),
-        "these shapes for the first input, in place of ours",
+        "these shapes for the main input, in place of ours",
         str.split,
         "64x8192",
         is_list=True,
@@ -164,7 +164,7 @@ class Selection(Limits):
             raise OpError(op.name, Rule.ARGUMENT, detail)
         lacking = _dtypes_without_a_case(template.limits, chosen)
         is_too_few = len(chosen) == count < LEVELS["quick"]
-        no_input = f"the limits allow no such input{' of these shapes' * bool(shapes)}"
+        no_input = f"the limits allow no such call{' on these shapes' * bool(shapes)}"
         why = "count is too small" if is_too_few else no_input
         if lacking and self.dtypes is not None and not is_too_few:
             raise OpError(op.name, Rule.ARGUMENT, f"{lacking} would get no case, since {why}")
