@@ -21,6 +21,7 @@ from hypothesis import HealthCheck, settings
 from npuref import _cli as cli
 from npuref._fast import blocks
 from npuref._fast.median import selection
+from npuref.testing._run import investigation
 
 # No test multiplies matrices, and the threads for that would add a third to the start of each Python.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -49,6 +50,13 @@ def tiny_blocks(block_bytes, threads=3):
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):
         yield
+
+
+@pytest.fixture(autouse=True)
+def few_reruns(request, monkeypatch):
+    """A failure is run again 5 times, and not 20, unless the test counts those runs."""
+    if not request.node.get_closest_marker("counts_reruns"):
+        monkeypatch.setattr(investigation, "_MOST_RUNS", 5)
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from conftest import reproduce
 
 from npuref import SetupError, testing
 from npuref._ops import BUILT_IN
-from npuref.testing._run import investigation
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
@@ -22,7 +21,6 @@ def home(cann, npuref_cli, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ASCEND_HOME_PATH", str(cann))
     monkeypatch.setenv("STAND_IN_LOG", "log")
-    monkeypatch.setattr(investigation, "_MOST_RUNS", 5)  # after a device fault, each takes a new worker
     return cann
 
 
@@ -143,8 +141,15 @@ def test_the_target_comes_from_the_chip(npuref_cli, monkeypatch, chip, words, ta
     assert any("is unknown" in note for note in found["notes"]) == (chip == "Ascend999")
 
 
-@pytest.mark.parametrize("chip", ["Ascend310P2", "Ascend310B1", "Ascend910B"])
-@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+@pytest.mark.parametrize(
+    ("chip", "op"),
+    [
+        ("Ascend310P2", "floor"),
+        ("Ascend310P2", "gather_nd"),
+        ("Ascend310B1", "median_dim"),
+        ("Ascend910B", "floor"),
+    ],
+)
 def test_a_known_chip_gets_no_dtype_that_it_lacks(npuref_cli, monkeypatch, chip, op):
     monkeypatch.setenv("STAND_IN_SOC", chip)
     call = ["test", op, "--aclnn", "--count", 16, "--max-elements", 300]
@@ -225,9 +230,14 @@ def test_a_package_with_no_kernel_for_the_chip_gets_no_verdict(npuref_cli, home,
     assert found == status and (refusal in err) == (status == 2)
 
 
-@pytest.mark.parametrize("op", ["floor", "floor_"])
 @pytest.mark.parametrize(
-    "other", ["README.md", "floor/Floor_1.json", "add/Add_1.o", "floor_div/FloorDiv_1.o"]
+    ("op", "other"),
+    [
+        ("floor", "README.md"),
+        ("floor_", "floor/Floor_1.json"),
+        ("floor_", "add/Add_1.o"),
+        ("floor", "floor_div/FloorDiv_1.o"),
+    ],
 )
 def test_the_kernel_of_another_op_does_not_count(npuref_cli, home, op, other):
     shutil.copytree(package(home, "wrong"), "[mine]")

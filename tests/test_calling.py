@@ -115,6 +115,7 @@ def test_also_in_a_worker(npuref_cli):
 
 
 @pytest.mark.parametrize("earlier", ["floor-int8-mixed-3x11", "floor-int8-mixed-70000"])
+@pytest.mark.counts_reruns
 def test_kept_state_is_traced_within_100_launches(npuref_cli, earlier):
     Path("k.py").write_text(
         "import npuref\nseen = []\n"

@@ -189,6 +189,7 @@ def test_many_crashes_do_not_make_the_lists_grow(npuref_cli):
 
 
 @pytest.mark.parametrize("words", [FILES, ["sh", "{list}"]])
+@pytest.mark.counts_reruns
 def test_a_failure_gets_at_most_100_more_launches(npuref_cli, words):
     only = ",".join(f"floor-int8-mixed-{size}" for size in range(1, 151))
     copy = (

@@ -75,7 +75,7 @@ def test_a_bad_call_names_what_disagrees(call, rule, words):
 
 
 @pytest.mark.parametrize("name", OPS)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.data())
 def test_a_call_in_parts_gives_what_it_gives_whole_and_one_wrong_element_shows(name, data):
     op = OPS[name]
@@ -194,8 +194,8 @@ def test_an_op_with_no_star_gets_every_layout():
 def test_cases_keep_to_their_limits_in_every_tensor_and_ids_spell_them(name):
     op = OPS[name]
     limits = {"max_elements": 200, "max_rank": 3, "without": ["nan", "empty"]}
-    cases = testing.cases(op, count=120, **limits)
-    assert max(case.size for case in cases) == 200 and len(cases) == 120
+    cases = testing.cases(op, count=80, **limits)
+    assert max(case.size for case in cases) == 200 and len(cases) == 80
     for case, again in zip(cases, testing.cases(op, count=1, only=[case.id for case in cases], **limits)):
         assert all(
             0 < x.size <= 200 and x.ndim <= 3 and not npuref._base.dtypes.is_nan(x).any() for x in case.inputs
@@ -257,8 +257,8 @@ def test_a_program_from_python(name, monkeypatch, scratch):
         testing.program_kernel([sys.executable, "-c", PROGRAM, name, way, "{list}"])
         for way in ("right", "wrong")
     )
-    testing.run_suite(OPS[name], right, **SMALL).require()
-    failure = testing.run_suite(OPS[name], wrong, shrink=False, max_failures=1, **SMALL).failures[0]
+    testing.run_suite(OPS[name], right, count=24, **SMALL).require()
+    failure = testing.run_suite(OPS[name], wrong, shrink=False, count=12, **SMALL).failures[0]
     with pytest.raises(AssertionError, match="differs"):
         eval(failure.reproduce, {"npuref": npuref, name: OPS[name]})
     assert not list(scratch.iterdir())

@@ -259,6 +259,7 @@ def test_a_case_that_fails_in_every_run_is_not_intermittent():
     assert not summary.ok and "intermittent" not in str(summary)
 
 
+@pytest.mark.counts_reruns
 def test_every_member_of_an_intermittent_group_gets_a_line_that_repeats():
     calls = itertools.count()
     summary = run_suite("floor", lambda x: x[:0] if next(calls) < 2 else x.copy(), only=sized(4, 5))

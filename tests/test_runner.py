@@ -167,6 +167,7 @@ def test_a_fault_of_one_value_shrinks_to_that_value():
     assert "the layout does not matter" in str(smallest) and "passes at" not in str(smallest)
 
 
+@pytest.mark.counts_reruns
 def test_shrinking_stays_within_the_limits_and_its_budget():
     shapes = []
 
@@ -188,7 +189,7 @@ def test_shrinking_stays_within_the_limits_and_its_budget():
 
 
 def test_a_spent_budget_leaves_a_failure(monkeypatch):
-    monkeypatch.setattr(investigation, "LAUNCHES_FOR_A_GROUP", 22)
+    monkeypatch.setattr(investigation, "LAUNCHES_FOR_A_GROUP", 7)
     assert "shrinking stopped" in str(
         testing.run_suite("floor", wrong("floor: 16-bit element count"), **SMALL)
     )
@@ -202,6 +203,7 @@ def racing(every):
     return lambda x: npuref.floor(x) if next(calls) % every else np.zeros(3)
 
 
+@pytest.mark.counts_reruns
 def test_a_race_is_called_intermittent_and_its_line_repeats_enough():
     kernel = racing(5)
     (smallest,) = testing.run_suite("floor", kernel, **SMALL).smallest
@@ -209,6 +211,7 @@ def test_a_race_is_called_intermittent_and_its_line_repeats_enough():
     assert "intermittent" in fails_again(smallest, kernel)
 
 
+@pytest.mark.counts_reruns
 def test_a_failure_that_never_comes_back_stays_a_failure():
     summary = testing.run_suite("floor", racing(10**6), **SMALL)
     assert not summary.ok and "it failed in 1 of 21 runs" in str(summary)

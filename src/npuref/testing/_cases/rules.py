@@ -35,7 +35,7 @@ _EIGHT_AXES = (3, 2, 4, 3, 2, 3, 2, 5)
 
 
 class Rules(Drawing):
-    def anything(self) -> Iterator[Wish]:
+    def at_random(self) -> Iterator[Wish]:
         while True:
             yield self.any_wish()
 

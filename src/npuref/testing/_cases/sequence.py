@@ -27,7 +27,7 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
         _new_runs(calls_in_a_row(rules, seen), seen): 14,
         new(rules.large()): 13,
         new(rules.edges()): 9,
-        new(rules.anything()): 8,
+        new(rules.at_random()): 8,
         new(rules.corners()): 6,
         new(rules.hard_values()): 6,
         new(rules.each_layout()): 3,

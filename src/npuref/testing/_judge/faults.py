@@ -193,9 +193,11 @@ def _on_changed_values(sample: Sample, name: str, change: Change, limit: str) ->
             return [change(golden) if golden.dtype == x.dtype else golden for golden in part.goldens]
         return op.computed(_changed(part, change), part.outputs)
 
-    # Where the change makes most values of a row tie, any wrong answer would fit.
-    keeps_variety = 2 * len(np.unique(bits(change(x)))) > len(np.unique(bits(x)))
-    is_enough = not signature.positions or (sample.wrong.sum() >= 8 and keeps_variety)
+    def keeps_variety() -> bool:
+        """Where the change makes most values of a row tie, any wrong answer would fit."""
+        return 2 * len(np.unique(bits(change(x)))) > len(np.unique(bits(x)))
+
+    is_enough = not signature.positions or (sample.wrong.sum() >= 8 and keeps_variety())
     yield from _gives(sample, name, model, change, limit=limit, can_be_named=is_enough)
 
 
