@@ -42,8 +42,8 @@ def contradictions(signature: Signature, is_like_another: bool) -> Iterator[str]
 
 
 def _in_names_of_axes(signature: Signature) -> Iterator[str]:
-    tables = [tensor for tensor in signature.inputs if tensor not in signature.indexes]
-    held = {name for tensor in tables for name in signature.names_in(tensor)}
+    not_indexes = [tensor for tensor in signature.inputs if tensor not in signature.indexes]
+    held = {name for tensor in not_indexes for name in signature.names_in(tensor)}
     singles = held - signature.stars
     for name in set(signature.stated_whole).difference(signature.names):
         yield f"whole: no input has an axis called {name}"

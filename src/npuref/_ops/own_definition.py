@@ -17,6 +17,7 @@ from .parts import Call, Parts, elements_at, positions_of
 
 # A call whose rows are longer gets no trial, since that makes 24 of them.
 _LONGEST_TRIED = 1 << 12
+# A spot check takes as long as a part of a quick definition does.
 _PARTS_FOR_A_SPOT_CHECK = 8
 # A multiple of every length that a tuple can have.
 _WHOLE_TUPLES = 840

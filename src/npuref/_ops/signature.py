@@ -135,10 +135,10 @@ class Signature:
 
 
 def from_json(stored: Mapping[str, Mapping[str, Any]]) -> Signature:
-    def role(role: str, **settings: Any) -> Any:
+    def make(role: str, **settings: Any) -> Any:
         return _ROLES[role](**settings)
 
-    return Signature({name: role(**settings) for name, settings in stored.items()})
+    return Signature({name: make(**settings) for name, settings in stored.items()})
 
 
 def _type_of(role: Role) -> AttrType:

@@ -115,7 +115,7 @@ class Rules(Drawing):
         return [*first, *reaching[2:], *self.dealer.shuffled(others)]
 
     def edges(self) -> Iterator[Wish]:
-        """One name at a length where a tile may end. Then also those that no tensor has beside it."""
+        """One name at a length where a tile may end. Then also each name that shares no tensor with it."""
         names, tensors = self.signature.names or [""], self.signature.words.values()
         for with_others in (False, True):
             for length in self.dealer.shuffled(EDGES):
