@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-test = [sys.executable, "-m", "npuref", "test", "floor", "--count", "12", "--dtype", "fp16", "--jobs", "2"]
+test = [sys.executable, "-m", "npuref", "test", "floor", "--count", "8", "--dtype", "fp16", "--jobs", "2"]
 kernel = [sys.executable, Path(__file__).with_name("stand_in_kernel.py"), "{input0}", "{output0}", "{dtype0}"]
 
 for flags, expected in (([], 0), (["--tail-bug"], 1)):

@@ -56,7 +56,7 @@ def test_an_op_of_the_users_own(npuref_cli, op):
         ("wrong-status-for-null", "demands 161001"),
         ("refuses-rank-8", "aclnnFloorGetWorkspaceSize gave status 161002"),
         ("stale-buffer", "passes at 634,880 elements, fails at 634,881"),
-        ("race", "intermittent: it failed in"),
+        pytest.param("race", "intermittent: it failed in", marks=pytest.mark.counts_reruns),
         ("stale-plan", "it fails only after earlier calls"),
     ],
 )

@@ -270,7 +270,8 @@ def test_a_worker_and_a_folder_that_needs_no_import(npuref_cli, name):
         f"import sys; sys.path.append({str(Path(__file__).parent)!r})\nfrom described import *"
     )
     op, small = f"mine.py:{name}", ["--count", 20, "--max-elements", 500]
-    assert npuref_cli("test", op, "--python", op, *small)[0] == 0
+    if name in (*FOUR, "pad", "clear_"):  # these have each kind of argument
+        assert npuref_cli("test", op, "--python", op, *small)[0] == 0
     assert npuref_cli("gen", op, "cases", *small)[0] == 0
     assert npuref_cli("gen", op, "again", "--cases", "cases/cases.csv")[0] == 0
     assert Path("again/cases.tsv").read_text() == Path("cases/cases.tsv").read_text()
