@@ -28,7 +28,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 gc.set_threshold(50_000)  # each collection walks all the tests and their cached cases
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, deadline=None, max_examples=70, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 

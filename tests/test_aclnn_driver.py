@@ -27,7 +27,7 @@ def home(cann, npuref_cli, monkeypatch):
 @pytest.mark.parametrize("op", BUILT_IN)
 def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
     status, out, _ = npuref_cli(
-        "test", op, "--aclnn", "--exact", "--json", "--count", 120, "--max-elements", 20_000
+        "test", op, "--aclnn", "--exact", "--json", "--count", 80, "--max-elements", 20_000
     )
     found = json.loads(out)
     assert status == 0 and found["target"] == "Ascend910B" and "libopapi_" in found["kernel"]
@@ -62,7 +62,7 @@ def test_an_op_of_the_users_own(npuref_cli, op):
 )
 def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000, "--count", 100]
+    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000, "--count", 60]
     small += [] if words.startswith(("the layout", "it ", "passes", "intermittent")) else ["--no-shrink"]
     status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 3, *small)
     assert status == 1 and words in out

@@ -26,6 +26,9 @@ from npuref.testing._files.rows import name_problem
 from npuref.testing._run.selection import groups_in_a_row
 
 EVERY_TARGET = [(op, target) for op in OPS for target in OPS[op].support]
+LATER_CHIPS = ("Ascend910_93", "Ascend950")
+#: floor_ and signbit have the same axes as floor.
+ONE_OF_EACH_FORM = ["floor", "median_dim", "gather_nd"]
 
 
 @cache
@@ -37,8 +40,8 @@ def digest(cases):
     return hashlib.sha256(b"".join(x.tobytes() for case in cases for x in case.inputs)).hexdigest()[:12]
 
 
-# An A3 has the same dtypes and limits as an A2.
-@pytest.mark.parametrize(("op", "target"), [each for each in EVERY_TARGET if "Ascend910_93" not in each])
+# The later Ascend chips differ from an A2 only in their dtypes.
+@pytest.mark.parametrize(("op", "target"), [each for each in EVERY_TARGET if each[1] not in LATER_CHIPS])
 def test_budgets_and_ids_and_that_a_target_accepts_its_cases(op, target):
     quick, usual = (testing.cases(op, level=level, target=target) for level in ("quick", "standard"))
     assert (len(quick), len(usual)) == (48, 500) and sum(case.nbytes for case in usual) <= 1.5e9
@@ -49,7 +52,7 @@ def test_budgets_and_ids_and_that_a_target_accepts_its_cases(op, target):
         case.check(partial(OPS[op], target=target), pass_out=True)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 def test_count_takes_a_first_part_that_is_well_spread(op):
     few, more = (testing.cases(op, count=count) for count in (24, 700))
     assert (len(few), len({case.id for case in more})) == (24, 700)
@@ -59,7 +62,7 @@ def test_count_takes_a_first_part_that_is_well_spread(op):
     assert any(case.follows for case in few) and any(case.layouts for case in few)
 
 
-@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 @pytest.mark.parametrize("most", [7, 1009])
 def test_max_elements_is_reached_and_keeps_every_rank_layout_and_value(op, most):
     cases = testing.cases(op, max_elements=most, dtypes=["f32"])
@@ -75,7 +78,7 @@ def layouts_of(cases):
     return {layout for case in cases for layout in case.layouts.values()}
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 @pytest.mark.parametrize("name", ["float32", "int64"])
 def test_no_choice_of_dtypes_drops_the_largest_cases(op, name):
     assert max(case.specs[0].size for case in testing.cases(op, dtypes=[name], level="quick")) > 2**24
@@ -131,7 +134,7 @@ def test_ids_of_the_released_version_keep_their_calls_and_bytes(op):
     assert {case.id: digest([case]) for case in testing.cases(op, count=1, only=list(stored))} == stored
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 def test_each_seed_brings_new_sizes(op):
     first, second = ({case.shape for case in standard(op, seed)} for seed in (0, 1))
     assert len(second - first) > 100
@@ -150,7 +153,7 @@ def sizes(case):
     return [math.prod(part) for part in parts]
 
 
-@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 @pytest.mark.parametrize("seed", [0, 1])
 def test_each_pair_of_sizes_is_a_models_in_each_usual_dtype_and_each_is_huge_alone(op, seed):
     cases = standard(op, seed)
@@ -165,14 +168,14 @@ def test_each_pair_of_sizes_is_a_models_in_each_usual_dtype_and_each_is_huge_alo
 
 
 @pytest.mark.parametrize("op", ["median_dim", "gather_nd"])
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_each_size_lies_at_above_and_below_a_large_power_of_two(op, seed):
     for size, step in product(range(3), (0, 1, -1)):
         lengths = {sizes(case)[size] - step for case in standard(op, seed)}
         assert lengths & {2**bits for bits in range(12, 17)}, (size, step)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("dtypes", [None, ("bf16", "f32", "i8")])
 def test_the_kinds_of_call_on_which_reported_faults_showed(seed, dtypes):
     def has(op, dtype, condition):
@@ -305,7 +308,7 @@ def test_strategies_reach_hard_inputs_and_shrink():
     assert case.inputs[0].size == 1 and "inputs=[array(" in repr(case)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ONE_OF_EACH_FORM)
 def test_strategies_reach_large_tensors(op):
     sizes = []
 

@@ -57,10 +57,8 @@ def before(npuref_cli, scratch, tmp_path, monkeypatch):
 )
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_the_users_files_come_back(npuref_cli, before, script, status, jobs):
-    assert (
-        npuref_cli("test", *SIZES, *PATHS, "--jobs", jobs, "--no-shrink", "--", "sh", "-c", script)[0]
-        == status
-    )
+    call = ["test", *SIZES, *["--shard", "1/3"] * (jobs == 1), *PATHS, "--jobs", jobs, "--no-shrink"]
+    assert npuref_cli(*call, "--", "sh", "-c", script)[0] == status
     assert tree() == before
 
 

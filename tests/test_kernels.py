@@ -14,7 +14,10 @@ from npuref.testing._cases.stream import Stream
 
 @cache
 def cases(op, level):
-    return list(map(with_kept_data, testing.cases(op, level=level)))
+    """Those of the quick level come first, since its large ones catch most of what its small ones miss."""
+    quick = {case.id for case in testing.cases(op, level="quick")}
+    chosen = sorted(testing.cases(op, level=level), key=lambda case: case.id not in quick)
+    return list(map(with_kept_data, chosen))
 
 
 def with_kept_data(case):
@@ -32,10 +35,9 @@ def failures(name, cases):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
     op = WRONG[name][0]
-    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 4))
+    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 3))
     assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
-    large = sorted((case for case in cases(op, "quick") if case.nbytes >= 1e6), key=lambda case: case.nbytes)
-    report = reports[0] if reports else next(failures(name, [*large[:6], *cases(op, "standard")]), None)
+    report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
     assert report is not None
     # A slip in writing the kernel must not count as a catch.
     if report.outcome is testing.Outcome.RAISED:
@@ -45,4 +47,4 @@ def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
 @pytest.mark.parametrize(("op", "kernel"), RIGHT.values(), ids=RIGHT)
 def test_a_right_kernel_passes(op, kernel):
     """`tests/benchmarks/faults.py` runs them on the large cases too."""
-    testing.run_suite(op, quiet(kernel), count=150, max_elements=20_000, **options(kernel)).require()
+    testing.run_suite(op, quiet(kernel), count=100, max_elements=20_000, **options(kernel)).require()

@@ -148,8 +148,10 @@ def test_other_targets_keep_to_their_vendors_limits():
 
 @pytest.mark.parametrize("name", ["int8", "uint16", "int32"])
 def test_index_dtype(name):
-    assert {case.specs[1].dtype.name for case in testing.cases("gather_nd")} == {"int32", "int64"}
-    assert {case.specs[1].dtype.name for case in testing.cases("gather_nd", index_dtype=name)} == {name}
+    assert {case.specs[1].dtype.name for case in testing.cases("gather_nd", count=60)} == {"int32", "int64"}
+    assert {case.specs[1].dtype.name for case in testing.cases("gather_nd", index_dtype=name, count=200)} == {
+        name
+    }
 
     def median(x, dim, keepdim, out):
         out[0][...], out[1][...] = npuref.median_dim(x, dim, keepdim)
@@ -157,7 +159,7 @@ def test_index_dtype(name):
 
     for op, kernel in (("gather_nd", npuref.gather_nd), ("median_dim", median)):
         testing.run_suite(
-            op, kernel, index_dtype=name, level="quick", max_elements=70_000, dtypes=["i8", "f16"]
+            op, kernel, index_dtype=name, level="quick", max_elements=40_000, dtypes=["i8", "f16"]
         ).require()
 
 

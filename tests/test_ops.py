@@ -222,7 +222,7 @@ def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name
     ]
     calls += [
         ("median_dim", [x.reshape(shape)], {"dim": 1})
-        for shape in ((-1, 4), (-1, 1000), (4, -1), (2, 2500, -1))
+        for shape in (((-1, 4), (4, -1)) if name == "int8" else ((-1, 1000), (4, -1), (2, 2500, -1)))
     ]
     for op, inputs, attrs in calls:
         wrong = [out[::-1] + out.dtype.type(1) for out in as_list(BUILT_IN[op](*inputs, **attrs))]

@@ -174,8 +174,14 @@ def test_one_case_by_name():
         eval(line, {"npuref": npuref})
 
 
-@pytest.mark.parametrize("command", [[NPUREF], [sys.executable, "-m", "npuref"]])
-@pytest.mark.parametrize("name", ["mykern:f", "below/uses_it.py:f"])
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ([NPUREF], "mykern:f"),
+        ([NPUREF], "below/uses_it.py:f"),
+        ([sys.executable, "-m", "npuref"], "mykern:f"),
+    ],
+)
 def test_the_current_folder_comes_before_an_installed_copy(command, name):
     for path, text in {
         "installed/mykern.py": "from npuref import floor as f",

@@ -42,7 +42,7 @@ FAULTS = (
     "no-kernel-package",
 )
 
-_FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-O2", "-Wall", "-Wextra", "-pthread", "-shared", "-fPIC"]
+_FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-O1", "-Wall", "-Wextra", "-pthread", "-shared", "-fPIC"]
 _PHASES = ["phase_one.c", "phase_two.c"]
 
 
