@@ -62,7 +62,8 @@ def test_an_op_of_the_users_own(npuref_cli, op):
 )
 def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000, "--count", 60]
+    small = ["--max-elements", 700_000 if fault == "stale-buffer" else 20_000]
+    small += ["--count", 200 if fault == "race" else 60]
     small += [] if words.startswith(("the layout", "it ", "passes", "intermittent")) else ["--no-shrink"]
     status, out, _ = npuref_cli("test", "floor", "--aclnn", "--dtype", "f32", "--max-failures", 3, *small)
     assert status == 1 and words in out
