@@ -455,6 +455,26 @@ def test_both_ends_of_what_is_defined_come(dtype, low, high):
     assert (seen[0], seen[-1]) == (low, high) and len(seen) > 50
 
 
+@pytest.mark.parametrize("dtype", ["f16", "f32", "i8"])
+def test_a_definition_is_given_only_values_that_have_a_result(dtype):
+    given_values = []
+
+    def same(x):
+        given_values.append(x.ravel())
+        return x
+
+    op = define("same", same, {"x": In("*s", defined=lambda x: (x >= 2) & (x < 9)), "out": Out("*s")})
+    x = np.resize(np.arange(2, 9), 70_000).astype(npuref._base.dtypes.parse(dtype))  # enough for a table
+    assert_same(op(x), x)
+    assert np.isin(np.concatenate(given_values).astype(float) // 1, range(2, 9)).all()
+
+
+def test_defined_values_still_show_that_a_definition_is_not_elementwise():
+    op = define("flip", np.flip, {"x": In("*s", defined=lambda x: x > 100), "out": Out("*s")})
+    with pytest.raises(OpError, match="not elementwise"):
+        op(np.float32([101, 102, 103]))
+
+
 def test_more_that_define_refuses():
     roles = {"x": In("*s"), "out": Out("*s")}
     with pytest.raises(OpError, match="from words to functions"):

@@ -13,6 +13,7 @@ import numpy as np
 from .._base.dtypes import Array, DType, Shape, bits, differs, is_float, name_of
 from .._base.errors import OpError, Rule
 from .._fast import blocks, elementwise
+from .data_rules import is_defined
 from .parts import Call, Parts, elements_at, positions_of
 
 # A call whose rows are longer gets no trial, since that makes 24 of them.
@@ -46,7 +47,7 @@ class OwnDefinition:
         if kept is None or kept[0] != key:
             patterns = elementwise.all_patterns(x.dtype)[(None,) * (x.ndim - 1)]
             table = np.empty(patterns.shape, call.form.outputs[0].dtype)
-            self._fill_parts(call._replace(inputs=[patterns], outputs=[table]))
+            self._fill_parts(self._kept_defined(call._replace(inputs=[patterns], outputs=[table]), call))
             self._table = kept = key, table.reshape(-1)
         return kept[1]
 
@@ -75,11 +76,22 @@ class OwnDefinition:
         if key in self._tried or not call.form.free:
             return
         for trial in _trials(call):
+            trial = self._kept_defined(trial, call)
             with suppress(_NoResult):  # it need not take values that no caller has given it
                 parts = Parts(trial._replace(outputs=self.results(trial)))
                 for block in blocks.split(parts.shape, 1):
                     self._require_the_same(parts[block], parts)
             self._tried.add(key)
+
+    def _kept_defined(self, made_up: Call, call: Call) -> Call:
+        """A value of ours that has no result gives way to one of the caller's, which all have one."""
+        inputs = dict(zip(call.signature.inputs, made_up.inputs))
+        for name in call.signature.partly_defined:
+            flat = inputs[name].flatten()
+            undefined = ~is_defined(self._op, call.signature, name, flat, call.attrs)
+            flat[undefined] = np.resize(call.input(name).flat[: flat.size], undefined.sum())
+            inputs[name] = flat.reshape(inputs[name].shape)
+        return made_up._replace(inputs=list(inputs.values()))
 
     def _require_the_same(self, alone: Call, parts: Parts) -> None:
         """The outputs of `alone` are what it gave among the other `parts`."""
