@@ -96,11 +96,12 @@ class Op:
 
     def __call__(self, /, *args: Any, target: str | None = None, **keywords: Any) -> Any:
         signature, by_position = self.signature, self.signature.by_position
+        out = keywords.pop("out", None) if signature.outs else None
         if keywords or not len(signature.inputs) <= len(args) <= len(by_position):
             given = vars(self)["__signature__"].bind(*args, **keywords).arguments
         else:  # `bind` would take longer than a small call
             given = dict(zip(by_position, args))
-        out, tensors = given.pop("out", None), list(map(given.pop, signature.inputs))
+        tensors = list(map(given.pop, signature.inputs))
         call = self.plan(self.as_inputs(tensors), given, target := targets.resolve(self.name, target))
         if out is None and signature.outs == signature.outputs:
             results = self.goldens(call)

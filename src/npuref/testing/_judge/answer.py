@@ -24,7 +24,8 @@ class Answer(NamedTuple):
     def all_blocks(self) -> list[blocks.Block]:
         call = self.parts.call
         if self.op.proof:
-            return blocks.split(self.parts.shape, self.op.proof.block_size(call))
+            size = self.op.proof.block_size(call)
+            return [()] if call.outputs[0].size <= size else blocks.split(self.parts.shape, size)
         return self.parts.blocks(blocks.capacity(max(8, *(2 * x.itemsize for x in call.outputs))))
 
     def with_goldens(self, block: blocks.Block) -> Call:
