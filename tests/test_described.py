@@ -469,6 +469,14 @@ def test_a_definition_is_given_only_values_that_have_a_result(dtype):
     assert np.isin(np.concatenate(given_values).astype(float) // 1, range(2, 9)).all()
 
 
+def test_the_function_for_what_is_defined_cannot_change_an_input():
+    roles = {"x": In("*s", defined=lambda x: np.abs(x, out=x) < 9), "out": Out("*s")}
+    op, x = define("same", np.copy, roles), np.float32([-1, -2])
+    with pytest.raises(OpError, match="description is at fault: .* what is defined in x"):
+        op(x)
+    assert x.tolist() == [-1, -2]
+
+
 def test_defined_values_still_show_that_a_definition_is_not_elementwise():
     op = define("flip", np.flip, {"x": In("*s", defined=lambda x: x > 100), "out": Out("*s")})
     with pytest.raises(OpError, match="not elementwise"):
