@@ -469,12 +469,29 @@ def test_a_definition_is_given_only_values_that_have_a_result(dtype):
     assert np.isin(np.concatenate(given_values).astype(float) // 1, range(2, 9)).all()
 
 
-def test_the_function_for_what_is_defined_cannot_change_an_input():
-    roles = {"x": In("*s", defined=lambda x: np.abs(x, out=x) < 9), "out": Out("*s")}
-    op, x = define("same", np.copy, roles), np.float32([-1, -2])
-    with pytest.raises(OpError, match="description is at fault: .* what is defined in x"):
-        op(x)
-    assert x.tolist() == [-1, -2]
+@pytest.mark.parametrize("negate", [lambda x: np.negative(x, out=x), lambda x: np.negative.at(x, ...)])
+def test_the_function_for_what_is_defined_cannot_change_an_input(negate):
+    def all_of_them(x):
+        negate(x)
+        return True
+
+    op = define("same", np.copy, {"x": In("*s", defined=all_of_them), "out": Out("*s")})
+    x = np.float32([1, 2])
+    assert op(x).tolist() == x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("length", [3, 3_000_000])
+@pytest.mark.parametrize("whole", ["", "n"])
+def test_a_definition_that_writes_past_the_read_only_flag_cannot_change_an_input(length, whole):
+    def scatter_add(x, index, updates):
+        x.setflags(write=True)  # np.add.at needs this only in some numpys
+        np.add.at(x, index, updates)
+        return x
+
+    roles = {"x": In("n"), "index": Index("m", into="n"), "updates": In("m"), "out": Out("n")}
+    op, x = define("scatter_add", scatter_add, roles, whole=whole), np.ones(length, np.int32)
+    assert op(x, np.int64([0, 0]), np.int32([10, 10]))[:3].tolist() == [21, 1, 1]
+    assert (x == 1).all()
 
 
 def test_defined_values_still_show_that_a_definition_is_not_elementwise():

@@ -58,8 +58,8 @@ def is_defined(op: str, signature: Signature, name: str, x: Array, attrs: Attrs)
     def as_mask(given: object) -> Array:
         return np.broadcast_to(np.asarray(given, bool), x.shape)
 
-    read_only = np.broadcast_to(x, x.shape)  # it may be the caller's own tensor
-    mask: Array = ask(op, f"what is defined in {name}", role.defined, attrs, as_mask, read_only)
+    # It gets a copy, since it may write to it.
+    mask: Array = ask(op, f"what is defined in {name}", role.defined, attrs, as_mask, np.copy(x))
     return mask
 
 

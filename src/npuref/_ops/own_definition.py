@@ -131,7 +131,7 @@ class OwnDefinition:
         for name, x in zip(signature.inputs, call.inputs):
             x = _widened(x) if may_sort and name_of(x.dtype) == "bfloat16" else x
             x = np.atleast_1d(x) if is_scalar else x  # numpy's functions have no axis for a scalar
-            given[name] = x.copy() if name in signature.outputs else np.broadcast_to(x, x.shape)  # read-only
+            given[name] = x.copy() if name in signature.outputs else _protected(x, call.outputs)
         try:
             with np.errstate(all="ignore"):
                 result = self._function(*given.values(), **call.attrs)
@@ -164,6 +164,15 @@ class _NoResult(OpError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OpError, self.args
+
+
+def _protected(x: Array, outputs: Sequence[Array]) -> Array:
+    """Read-only, and a copy too, since `np.add.at` and PyTorch write to read-only arrays.
+
+    A large input that outgrows the results is not copied: it may be a table that every part would copy.
+    """
+    is_cheap = x.size <= max(blocks.capacity(16), *(out.size for out in outputs))
+    return np.broadcast_to(np.copy(x) if is_cheap else x, x.shape)
 
 
 def _in_words(dtype: DType, shape: Shape) -> str:
