@@ -222,9 +222,7 @@ def test_a_large_tensor_shows_what_small_ones_do_not():
 @pytest.mark.parametrize("is_hit", [lambda x: x == 0, np.isnan, np.isinf, lambda x: x < 0])
 def test_long_rows_do_not_hide_that_a_definition_looks_at_other_rows(is_hit):
     roles = {"x": npuref.In("*o n *i"), "dim": npuref.Axis("n"), "out": npuref.Out("*o n *i")}
-    op = define(
-        "bad", lambda x, dim: np.where(is_hit(x), np.nanmax(np.append(x, 0)), x).astype(x.dtype), roles
-    )
+    op = define("bad", lambda x, dim: np.where(is_hit(x), np.nanmax(x, initial=0), x).astype(x.dtype), roles)
     with pytest.raises(OpError, match="not elementwise"):
         op(np.ones((3000, 100), np.float32), 1)
 
