@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from copy import copy
+from itertools import tee
 from pathlib import Path
 from unittest import mock
 
@@ -21,6 +23,7 @@ from hypothesis import HealthCheck, settings
 from npuref import _cli as cli
 from npuref._fast import blocks
 from npuref._fast.median import selection
+from npuref.testing._cases.sequence import sequence
 from npuref.testing._run import investigation
 
 # No test multiplies matrices, and the threads for that would add a third to the start of each Python.
@@ -49,6 +52,23 @@ def tiny_blocks(block_bytes, threads=3):
         mock.patch("npuref._ops.op.SMALL", 0),
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cases_drawn_once():
+    """Hundreds of tests ask for the same cases, and drawing those would be a sixth of the tests' time."""
+    drawn = {}
+
+    def remembered(template, shapes):
+        if not template.op.is_built_in:
+            return sequence(template, shapes)
+        key = template.op, repr((template.limits, template.seed, template.chosen_with, shapes))
+        if key not in drawn:
+            (drawn[key],) = tee(sequence(template, shapes), 1)
+        return copy(drawn[key])
+
+    with mock.patch("npuref.testing._run.selection.sequence", remembered):
         yield
 
 

@@ -22,6 +22,7 @@ from npuref._ops import BUILT_IN as OPS
 from npuref.testing import strategies
 from npuref.testing._cases import values
 from npuref.testing._cases.layouts import ALL_LAYOUTS
+from npuref.testing._cases.sequence import sequence
 from npuref.testing._files.rows import name_problem
 from npuref.testing._run.selection import groups_in_a_row
 
@@ -104,7 +105,8 @@ def test_a_seed_gives_the_same_bytes_on_every_numpy(op):
 @pytest.mark.parametrize(
     "mode", [{"rounding": 0x400}, {"rounding": 0x800}, {"rounding": 0xC00}, {"flush": True}]
 )
-def test_bytes_do_not_depend_on_the_cpus_mode(tmp_path, mode):
+def test_bytes_do_not_depend_on_the_cpus_mode(tmp_path, monkeypatch, mode):
+    monkeypatch.setattr("npuref.testing._run.selection.sequence", sequence)  # to draw the cases again
     (tmp_path / "a.csv").write_text(
         'op_name,input_shapes,input_dtypes,input_data_ranges\nfloor,"((999,),)",fp32,"(-0.1, 0.7, 1e-40)"'
     )
