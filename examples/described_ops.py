@@ -56,9 +56,11 @@ CAST_DTYPES = ["float16", "bfloat16", "float32", "int8", "uint8", "int32", "int6
 
 def _fits(x, to):
     """A float that the integer type cannot hold has no defined result."""
+    wide = x.astype(np.float64)
+    if to.name == "bfloat16" and x.dtype.kind in "iu":
+        return abs(wide) <= 2**24  # a larger one may round once, or twice by way of float32
     if to.kind not in "iu" or x.dtype.kind in "iub":
         return True
-    wide = x.astype(np.float64)
     return (wide > np.iinfo(to).min - 1.0) & (wide < np.iinfo(to).max + 1.0)
 
 

@@ -60,6 +60,8 @@ def test_known_values():
         (lambda: OPS["index_select"](X, [0, 4], 1), "index-range", "index[1] is 4, outside [-4, 3]"),
         (lambda: OPS["argmax"](X[:, :0], 1), "empty-axis", "dim=1"),
         (lambda: cast(X, "i32"), "value-range", "x holds nan"),
+        # Rounded once it is 0x4e01, and by way of float32 it is 0x4e00.
+        (lambda: cast(np.int32([2**24, 0x20200001]), "bf16"), "value-range", "x holds 538968065"),
         (lambda: cast(X, "f64"), "argument-value", "is not one of float16"),
         (lambda: cast(X, 3.5), "argument-value", "to=3.5 is not a dtype"),
         (lambda: permute(X, [0, 0.5]), "argument-value", "is not a list of integers"),

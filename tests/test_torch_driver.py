@@ -105,7 +105,8 @@ class WrongWithOut(torch.nn.Module):
 
 @pytest.mark.filterwarnings("ignore:.*jit.script")
 def test_a_module_whose_forward_has_out_is_given_one():
-    modules = [NeedsOut(), torch.jit.script(NeedsOut()), WrongWithOut()]
+    script = getattr(torch.jit, "script", lambda module: module)  # PyTorch 2.16 has no TorchScript
+    modules = [NeedsOut(), script(NeedsOut()), WrongWithOut()]
     (case,) = testing.cases("floor", only=ONE[-1])
     assert [case.run(testing.torch_kernel(module)).ok for module in modules] == [True, True, False]
 
