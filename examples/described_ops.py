@@ -55,13 +55,13 @@ CAST_DTYPES = ["float16", "bfloat16", "float32", "int8", "uint8", "int32", "int6
 
 
 def _fits(x, to):
-    """A float that the integer type cannot hold has no defined result."""
+    """A float past an integer type's range has no result. An integer may round twice, by way of float32."""
     wide = x.astype(np.float64)
     if to.name == "bfloat16" and x.dtype.kind in "iu":
-        return abs(wide) <= 2**24  # a larger one may round once, or twice by way of float32
+        return (wide == wide.astype(np.float32)) & (abs(wide) <= 2**53)  # past that, wide is not exact
     if to.kind not in "iu" or x.dtype.kind in "iub":
         return True
-    return (wide > np.iinfo(to).min - 1.0) & (wide < np.iinfo(to).max + 1.0)
+    return (np.trunc(wide) >= np.iinfo(to).min) & (wide < np.iinfo(to).max + 1.0)
 
 
 cast = define(

@@ -36,6 +36,8 @@ def test_known_values():
     assert scatter_nd_(x, [[1, 3], [0, 1]], np.float32([8, 9])) is x
     assert x.tolist() == [[3, 9, 1, 2], [-1.5, 7, 7, 8]]
     assert_same(cast(X[1], "i8"), np.int8([-1, 7, 7, 0]))
+    assert_same(cast(np.float32([-(2**63)]), "i64"), np.int64([-(2**63)]))
+    assert bits(cast(np.int64([2**32]), "bf16")).tolist() == [0x4F80]
     assert pad(np.int32([5]), [2, 1], 4).tolist() == [4, 4, 5, 4] and permute(X, (1, 0)).shape == (4, 2)
     assert sort(7, -1, True) == (7, 0)
     x, before = clear_(np.int8([[1, 5], [2, 0]]), [[False, True], [False, False]])
