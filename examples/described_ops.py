@@ -56,11 +56,13 @@ CAST_DTYPES = ["float16", "bfloat16", "float32", "int8", "uint8", "int32", "int6
 
 def _fits(x, to):
     """A float past an integer type's range has no result. An integer may round twice, by way of float32."""
-    wide = x.astype(np.float64)
-    if to.name == "bfloat16" and x.dtype.kind in "iu":
-        return (wide == wide.astype(np.float32)) & (abs(wide) <= 2**53)  # past that, wide is not exact
-    if to.kind not in "iu" or x.dtype.kind in "iub":
+    may_overflow = to.kind in "iu" and x.dtype.kind not in "iub"
+    may_round_twice = to.name == "bfloat16" and x.dtype.kind in "iu"
+    if not (may_overflow or may_round_twice):
         return True
+    wide = x.astype(np.float64)
+    if may_round_twice:
+        return (wide == wide.astype(np.float32)) & (abs(wide) <= 2**53)  # past that, wide is not exact
     return (np.trunc(wide) >= np.iinfo(to).min) & (wide < np.iinfo(to).max + 1.0)
 
 
