@@ -7,14 +7,15 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..testing import Failure, Outcome, Report
+from ..testing import Outcome, Report
 from ..testing._cases.only import patterns_of
 from ..testing._files.folder import StoredCase, read_folder
 from ..testing._files.judged_outputs import JudgedOutputs
 from ..testing._kernels.driver import AnyCase
 from ..testing._report import failure
+from ..testing._run.causes import Causes, is_shown_often
 from ..testing._run.chips import with_known_difference
-from ..testing._run.groups import group_failures
+from ..testing._run.groups import Again, as_groups, bugs_in
 from ..testing._run.rerun import Rerun
 from ..testing._run.results import Results
 from ..testing._run.runner import progress
@@ -35,7 +36,6 @@ def run(args: Namespace) -> int:
     only = given.pop("only", None)
     options, judged = {**manifest["options"], **given}, JudgedOutputs(root)
     reports: dict[AnyCase, Report] = {}
-    failures = []
     chosen = _matching(stored, only)
     for each in progress(chosen, "verify", len(chosen)):
         case, old, report = each.folder.case, judged.note(each.folder), each.judge(options)
@@ -47,10 +47,15 @@ def run(args: Namespace) -> int:
                 failure(Outcome.OLD_OUTPUT, case.id, _OLD, advice) if report.ok else report.with_lines(advice)
             )
         reports[case] = report
-        if not report.ok:
-            rerun = Rerun([case], {}, {**given, "again": report.outcome is not Outcome.OLD_OUTPUT})
-            failed = Failure(case, report, rerun.as_command(["npuref", "verify", str(root)]))
-            failures.append(with_known_difference(failed, manifest.get("target")))
+
+    def spell(again: Again) -> str:
+        (case,) = again.cases
+        settings = {**given, "again": reports[case].outcome is not Outcome.OLD_OUTPUT}
+        return Rerun(op, {}, settings, {"only": [case.id]}).as_command(["npuref", "verify", str(root)])
+
+    failed = {case: report for case, report in reports.items() if not report.ok}
+    causes = Causes(failed, is_shown_often)
+    groups = as_groups(bugs_in(failed, causes), causes, False, lambda case: Again([case]), spell)
     choice = manifest["chosen"].then_only(patterns_of(only)) if only else manifest["chosen"]
     facts = {
         name: manifest.get(name) for name in ("target", "seed", "level", "case_file") if manifest.get(name)
@@ -59,8 +64,7 @@ def run(args: Namespace) -> int:
         op.name,
         list(reports),
         reports,
-        failures,
-        group_failures(failures),
+        [with_known_difference(group, manifest.get("target")) for group in groups],
         choice,
         kernel=f"the output files in {root}",
         options={**facts, **manifest["limits"], **options},

@@ -20,7 +20,7 @@ from .attributes import AttrType
 from .contradictions import contradictions
 from .data_rules import refuse_bad_data
 from .matching import is_among
-from .op import Mistake, Op
+from .op import Op
 from .own_definition import OwnDefinition
 from .roles import Attr, Axis, Flag, In, Out, Role, TensorRole
 from .signature import Signature, parameters_of
@@ -81,7 +81,7 @@ def define(
         definition=None,
         check_data=refuse_bad_data,
         proof=None,
-        mistakes={words: Mistake(function) for words, function in mistakes.items()},
+        mistakes=dict(mistakes),
         kernel_dtypes=(),
         is_built_in=False,
     )

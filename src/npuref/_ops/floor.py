@@ -5,7 +5,7 @@ Integers, -0 and infinities stay as they are. A NaN stays a NaN, of no particula
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +45,20 @@ def fill(call: Call) -> None:
         blocks.copy(x, out)
 
 
+def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: function(x.astype(np.float64)).astype(x.dtype) if is_float(x.dtype) else x
+
+
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "truncation: values were rounded toward zero": np.trunc,
+    "values were rounded up": np.ceil,
+    "values were rounded to the nearest, with halves to even": np.rint,
+    "values were rounded to the nearest, with halves away from zero": lambda x: np.where(
+        np.abs(x - np.trunc(x)) == 0.5, np.trunc(x) + np.sign(x), np.rint(x)
+    ),
+    "negative whole numbers were lowered by one": lambda x: np.trunc(x) - (x < 0),
+}
+
 floor = Op(
     name="floor",
     contract=__doc__,
@@ -62,6 +76,7 @@ floor = Op(
     rules=rules,
     definition=definition,
     fill=fill,
+    mistakes={words: _rounding(function) for words, function in _ROUNDINGS.items()},
 )
 
 floor_ = replace(

@@ -27,16 +27,6 @@ from .signature import Signature
 SMALL = 128
 
 
-class Mistake(NamedTuple):
-    """A wrong definition that kernels are known to follow."""
-
-    definition: Callable[..., Any]
-    #: The word of `without` for a kernel that is meant to behave so.
-    limit: str = ""
-    #: What to say whenever the whole output fits, even if that is too little to name the cause.
-    hint: str = ""
-
-
 class Proof(NamedTuple):
     """A way to judge a result without computing the right one."""
 
@@ -67,7 +57,8 @@ class Op:
     #: (op's name, call). Refuses inputs that have no result.
     check_data: Callable[[str, Call], None] = refuse_bad_data
     proof: Proof | None = None
-    mistakes: Mapping[str, Mistake] = field(default_factory=dict)
+    #: Wrong definitions that kernels are known to follow, by the words that name each as a cause.
+    mistakes: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     #: Whether hard values test it only if they lie at the median of a row.
     takes_the_middle: bool = False
     #: For a name, what its size counts and where, as in "3 elements in a slice".

@@ -190,13 +190,18 @@ def repeated_tuples(call: Call, index: str) -> Array:
     return rows.back(repeats(rows.of(places)), places.shape)
 
 
-def elements_at(call: Call, output: str, positions: Array) -> tuple[Array, Array]:
-    """The input's elements at the positions of this output, and which positions are outside or come twice."""
+def rows_of(call: Call, output: str) -> tuple[Array, Rows]:
+    """The input's rows that this output of positions counts along, and how to see the output in such rows."""
     along = call.signature.positions[output].along
     source = call.signature.input_with(along)
     labels, ours = call.form.labels[source], call.form.labels[output]
     shared = [label for label in labels if label and label[0] != along]
-    x, seen = Rows(labels, shared).of(call.input(source)), Rows(ours, shared)
+    return Rows(labels, shared).of(call.input(source)), Rows(ours, shared)
+
+
+def elements_at(call: Call, output: str, positions: Array) -> tuple[Array, Array]:
+    """The input's elements at the positions of this output, and which positions are outside or come twice."""
+    x, seen = rows_of(call, output)
     rows = seen.of(positions)
     outside = (rows < 0) | (rows >= x.shape[-1])
     held = np.take_along_axis(bits(x), np.where(outside, 0, rows).astype(np.intp), -1).view(x.dtype)

@@ -6,12 +6,14 @@ The result is bool. An `out` may have any dtype that `x` may have, and then hold
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._base import dtypes, targets
 from .._base.dtypes import Array
 from .._fast import elementwise
-from .op import Mistake, Op
+from .op import Op
 from .parts import Call
 from .roles import In, Option, Out
 from .signature import Signature
@@ -34,25 +36,18 @@ def fill(call: Call) -> None:
         elementwise.below_zero(dtypes.signed_bits(x), out)
 
 
-_FORMULA = "x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
-LESS_THAN_ZERO = f"this is {_FORMULA}"
-_MISTAKES = {
-    "the result is inverted": Mistake(lambda x, **option: ~definition(x, **option)),
-    "this is x <= 0": Mistake(lambda x, **_: x <= 0),
-    "an unsigned type was read as signed": Mistake(
-        lambda x, **option: definition(dtypes.signed_bits(x) if x.dtype.kind == "u" else x, **option)
+LESS_THAN_ZERO = "this is x < 0, which misses -0 and negative NaNs; less_than_zero accepts it"
+_MISTAKES: dict[str, Callable[..., Array]] = {
+    "the result is inverted": lambda x, **option: ~definition(x, **option),
+    "this is x <= 0": lambda x, **_: x <= 0,
+    "an unsigned type was read as signed": lambda x, **option: definition(
+        dtypes.signed_bits(x) if x.dtype.kind == "u" else x, **option
     ),
-    LESS_THAN_ZERO: Mistake(lambda x, **_: x < 0, hint=f"the output fits {_FORMULA}"),
-    "this is the raw sign bit, which less_than_zero does not accept": Mistake(lambda x, **_: np.signbit(x)),
-    "the sign of -0 is lost": Mistake(
-        lambda x, **option: definition(x, **option) & (x != 0), "negative-zero"
-    ),
-    "the sign of NaNs is lost": Mistake(
-        lambda x, **option: definition(x, **option) & (x == x), "negative-nan"
-    ),
-    "this is x < 0 with subnormals flushed to zero": Mistake(
-        lambda x, **_: dtypes.flushed(x) < 0, "subnormal"
-    ),
+    LESS_THAN_ZERO: lambda x, **_: x < 0,
+    "this is the raw sign bit, which less_than_zero does not accept": lambda x, **_: np.signbit(x),
+    "the sign of -0 is lost": lambda x, **option: definition(x, **option) & (x != 0),
+    "the sign of NaNs is lost": lambda x, **option: definition(x, **option) & (x == x),
+    "this is x < 0 with subnormals flushed to zero": lambda x, **_: dtypes.flushed(x) < 0,
 }
 _SUPPORT: targets.Support = {
     None: dtypes.ALL,

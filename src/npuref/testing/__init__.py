@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Case", "Failure", "InvalidCase", "Outcome", "Report", "Summary", "aclnn_kernel", "assert_matches",
-    "cases", "check", "invalid_cases", "program_kernel", "run_suite", "torch_kernel",
+    "cases", "check", "compare", "invalid_cases", "program_kernel", "run_suite", "torch_kernel",
 ]  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from ._cases.invalid import InvalidCase as InvalidCase
 from ._cases.invalid import invalid_cases as invalid_cases
 from ._judge.verdict import assert_matches as assert_matches
 from ._judge.verdict import check as check
+from ._judge.verdict import compare as compare
 from ._kernels.kernels import aclnn_kernel as aclnn_kernel
 from ._kernels.kernels import as_kernel
 from ._kernels.kernels import program_kernel as program_kernel

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
+from ._clues import Clues
 from ._options import as_flags
 
 #: The causes of a failure whose outputs have the right form, when no fault can be named.
@@ -42,25 +44,28 @@ class Outcome(Enum):
 @dataclass(frozen=True)
 class Report:
     outcome: Outcome
-    #: What was seen. `text` adds the guesses and the limits.
+    #: What was seen. `text` adds all else that is known.
     lines: str
-    #: The faults that the evidence names, or else the kind of failure. Empty if `ok`.
+    #: The facts or confirmed mistakes behind the failure, or else its kind. Empty if `ok`.
     causes: tuple[str, ...] = ()
     #: Wrong elements in all outputs, and the elements that they have.
     mismatches: int = 0
     total: int = 0
-    #: Faults that fit all wrong elements, although the evidence may be too little to name them.
-    suspects: frozenset[str] = frozenset()
+    clues: Clues = field(default=Clues(), repr=False)
+    #: The facts and mistakes that the text names, and the mistakes of which it only says that they fit.
+    explained_by: tuple[str, ...] = ()
+    fits: tuple[str, ...] = ()
     #: The output that has the first wrong element, and its index there.
     first_wrong: tuple[str, tuple[int, ...]] | None = None
-    #: Lines of the text that a smaller case may not show: how the wrong elements lie, and what that suggests.
+    #: Lines of the text that a smaller case may not show: how the wrong elements lie, and other facts.
     pattern: str = ""
     insights: tuple[str, ...] = ()
     #: For each output that is wrong: its name, and the share of wrong elements in each of some equal parts.
     pictures: tuple[tuple[str, tuple[float, ...]], ...] = ()
-    #: What the whole output fits, although that is too little to name a cause.
-    guesses: tuple[str, ...] = ()
-    #: Each would leave such a call out.
+    #: Lines of the text: the inputs of a small call, and what was learnt later.
+    inputs: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    #: With each of these stated, the call would pass or be left out.
     limits: tuple[Limit, ...] = ()
 
     @property
@@ -69,7 +74,22 @@ class Report:
 
     @property
     def text(self) -> str:
-        return "\n  ".join([self.lines, *self.guesses, *map(advice, self.limits)])
+        insights = [line for line in self.insights if line not in self.explained_by]
+        said = [*self.inputs, *self._explanations(), *insights, *self.remarks, *map(advice, self.limits)]
+        return "\n  ".join([self.lines, *said])
+
+    def _explanations(self) -> Iterator[str]:
+        names = [name for name in (*self.explained_by, *self.fits) if self.clues.explained_by(name)]
+        for name in names:
+            line = name if name in self.explained_by else f"this fits: {name.removeprefix('this is ')}"
+            if self.clues.unexplained_by([name]):
+                first = min(share.first for share in self.clues.shares if name in share.names)
+                line += (
+                    f" ({counted(self.clues.explained_by(name), 'element')}, the first at {list(first[1])})"
+                )
+            yield line
+        if names and (rest := self.clues.unexplained_by(names)):
+            yield f"no known cause fits the others, the first at {list(min(share.first for share in rest)[1])}"
 
     def __bool__(self) -> bool:
         return self.ok
@@ -87,7 +107,7 @@ class Report:
             raise AssertionError(self.text)
 
     def with_lines(self, *lines: str) -> Report:
-        return replace(self, lines="\n  ".join([self.lines, *map(printable, lines)]))
+        return replace(self, remarks=(*self.remarks, *map(printable, lines)))
 
 
 def failure(outcome: Outcome, title: str, cause: str, detail: str = "") -> Report:

@@ -155,7 +155,7 @@ class Case:
 
     def one_in(self, count: int, purpose: str) -> bool:
         """A choice that is the same whenever this case runs, and for what is shrunk from it."""
-        return scatter((self.origin or self).id, purpose) % count == 0
+        return scatter(self.id.partition(CUT)[0], purpose) % count == 0
 
     @in_default_float_mode
     def data(self) -> list[Array]:

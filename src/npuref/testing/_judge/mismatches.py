@@ -91,6 +91,10 @@ class Mismatches:
             return f"only the tail: the last {rest} elements, after a multiple of {1 << rest.bit_length()}"
         return ""
 
+    def is_one_block(self, itemsize: int) -> bool:
+        """Such an output is all tail."""
+        return self.size * itemsize < DEVICE_BLOCK_BYTES
+
     def is_surely_the_tail(self, itemsize: int, at_once: int) -> bool:
         """Whether so many would hardly lie there by chance."""
         share = (self.size - int(self._runs[0, 0])) / self.size

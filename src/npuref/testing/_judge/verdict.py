@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,22 @@ from ..._base.tensors import as_array, share_memory
 from ..._fast import blocks
 from ..._ops import find_op
 from ..._ops.attributes import Attrs
+from ..._ops.define import described
 from ..._ops.op import Op
 from ..._ops.parts import Call, Parts
-from .._report import Outcome, Report, failure
+from ..._ops.roles import In, Out
+from ..._ops.signature import Signature
+from .._cases.case import Case
+from .._clues import Variant
+from .._report import Limit, Outcome, Report, failure
 from .answer import Answer
+from .evidence import small_inputs
 from .explanation import explain
 from .mismatches import Mismatches
+from .mistakes import agreement
+from .sample import Sample
+
+_COMPARE = described("compare", Signature({"expected": In("*shape"), "actual": Out("*shape")}))
 
 
 def check(
@@ -72,6 +83,12 @@ def _listed(op: Op, name: str, tensors: Any) -> Sequence[Any]:
     return tensors
 
 
+def compare(expected: Any, actual: Any, *, title: str = "compare") -> Report:
+    """The report on any two tensors, with no op. Their dtypes, shapes and bits must be the same."""
+    right = as_array("compare", "expected", expected)
+    return judge(_COMPARE, title, [right], [actual], {}, exact=False, goldens=[right])
+
+
 @in_default_float_mode
 def judge(
     op: Op,
@@ -84,15 +101,23 @@ def judge(
     index_dtype: DType | None = None,
     goldens: Sequence[Array] = (),
     poisoned: bool = False,
+    layouts: Mapping[str, str] | None = None,
 ) -> Report:
-    """`goldens` stand in for the reference's results. `poisoned` says that the outputs began as `poison`."""
+    """`goldens` stand in for the reference's results.
+
+    `poisoned` says that the outputs began as `poison`, and `layouts` how the kernel's tensors lay.
+    """
     call, names = op.bind(inputs, attrs), op.signature.outputs
     validation.require_flag(op.name, "exact", exact)
+
+    def with_inputs(report: Report) -> Report:
+        return replace(report, inputs=small_inputs(op.signature, inputs, call.attrs))
+
     if not goldens:
         op.check_data(op.name, call)
     if len(results) != len(names):
         detail = f"got {len(results)} outputs, but expected {', '.join(names)}"
-        return failure(Outcome.WRONG_FORM, title, "wrong number of outputs", detail)
+        return with_inputs(failure(Outcome.WRONG_FORM, title, "wrong number of outputs", detail))
     try:
         outputs = [as_array(op.name, name, result) for name, result in zip(names, results)]
         op.check_outputs(outputs, op.output_specs(call.form, index_dtype), None)
@@ -107,22 +132,49 @@ def judge(
         report = failure(
             Outcome.WRONG_FORM, title, kinds.get(Rule(error.rule), "an output is not a tensor"), error.detail
         )
-        return report.with_lines(*_index_dtype_hint(op, outputs)) if error.rule == Rule.OUT_DTYPE else report
+        limits = _index_dtype_limits(op, call, outputs, exact) if error.rule == Rule.OUT_DTYPE else ()
+        return with_inputs(replace(report, limits=tuple(limits)))
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
-    exact_ifs = (role.exact_if for role in op.signature.positions.values())
-    exact = exact or any(flag is True or call.attrs.get(str(flag)) for flag in exact_ifs)
     total = sum(out.size for out in outputs)
-    answer = Answer(op, Parts(Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)), exact)
+    answer = _answer(op, Call(op.signature, call.form, inputs, call.attrs, outputs, goldens), exact)
     if total and (wrong := _mismatches(answer)):
-        return explain(title, answer, wrong, poisoned)
+        return with_inputs(explain(title, answer, wrong, poisoned, layouts or {}))
     return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)
 
 
-def _index_dtype_hint(op: Op, outputs: Sequence[Array]) -> Iterator[str]:
-    for name, out in zip(op.signature.outputs, outputs):
-        if name in op.signature.positions and out.dtype.kind in "iu" and out.dtype != np.int64:
-            dtype = name_of(out.dtype)
-            yield f"if that is meant, state it: index_dtype={dtype!r}, or --index-dtype {dtype}"
+def _answer(op: Op, call: Call, exact: bool) -> Answer:
+    exact_ifs = (role.exact_if for role in op.signature.positions.values())
+    return Answer(
+        op, Parts(call), exact or any(flag is True or call.attrs.get(str(flag)) for flag in exact_ifs)
+    )
+
+
+@in_default_float_mode
+def mistakes_that_show(case: Case, mistakes: set[Variant], options: Attrs) -> set[Variant]:
+    """Those of `mistakes` that would give a wrong result for this case."""
+    attrs = {**options, **case.attrs}
+    exact = attrs.pop("exact", False)
+    call = case.op.bind(case.data(), attrs)
+    goldens = case.op.goldens(call, case.output_specs)
+    if not (mistakes and all(x.size for x in goldens)):
+        return set()
+    sample = Sample(_answer(case.op, call._replace(outputs=goldens, goldens=goldens), exact), {})
+    with np.errstate(all="ignore"):
+        return {
+            each
+            for each, agrees in agreement(sample, case.layouts, mistakes)
+            if agrees is not None and not agrees.all()
+        }
+
+
+def _index_dtype_limits(op: Op, call: Call, outputs: Sequence[Array], exact: bool) -> Iterator[Limit]:
+    """The kernel's own dtype for positions, if all is right with that."""
+    given = {out.dtype for name, out in zip(op.signature.outputs, outputs) if name in op.signature.positions}
+    for dtype in given if len(given) == 1 else ():
+        specs = op.output_specs(call.form, dtype)
+        has_that_form = [(out.dtype, out.shape) for out in outputs] == list(specs) and dtype.kind in "iu"
+        if has_that_form and judge(op, "", call.inputs, outputs, call.attrs, exact=exact, index_dtype=dtype):
+            yield "index_dtype", name_of(dtype)
 
 
 def _mismatches(answer: Answer) -> dict[int, Mismatches]:

@@ -14,6 +14,7 @@ from ..._ops.attributes import Attrs
 from ..._ops.op import Op
 from .._cases.case import Case
 from .._cases.invalid import InvalidCase
+from .._files.failed_outputs import FailedOutputs
 from .._options import flag, option, refuse_the_rest, taken_from
 from .._report import Report
 from .caller import Abilities
@@ -39,6 +40,8 @@ class Settings:
     pass_out: bool | None = option(None, flag)
     #: The op's own options.
     of_the_op: Attrs = field(default_factory=dict)
+    #: Takes the outputs of failing cases, if the run is to be kept.
+    failed_outputs: FailedOutputs | None = None
     #: Set when the run is over, so that a driver in another thread stops waiting.
     stop: threading.Event = field(default_factory=threading.Event, compare=False)
 
@@ -76,7 +79,18 @@ class Driver(ABC):
 
 
 class Kernel(ABC):
-    """A kernel that is not yet running. Its repr is Python source that gives it again."""
+    """A kernel that is not yet running."""
+
+    def __repr__(self) -> str:
+        return self.source(0)
+
+    @abstractmethod
+    def source(self, job: int) -> str:
+        """Python that gives this kernel again, on the device of that job."""
+
+    @abstractmethod
+    def device(self, job: int) -> str | None:
+        """None if the kernel is not told of any."""
 
     @abstractmethod
     def start(self, op: Op, settings: Settings, job: int = 0) -> Driver:

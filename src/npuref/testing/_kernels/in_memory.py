@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from mmap import PAGESIZE
+
+import numpy as np
 
 from ..._base.dtypes import Array
 from ..._base.tensors import round_up
@@ -13,12 +16,14 @@ from .._cases.case import Case
 from .._cases.invalid import InvalidCase
 from .._cases.limits import DEVICE_BLOCK_BYTES
 from .._cases.memory import READABLE_BYTES, Placed, differences, fresh_memory, place
-from .._judge.diagnosis import poison
+from .._judge.evidence import with_small_inputs
+from .._judge.facts import poison
 from .._judge.verdict import judge
 from .._report import Outcome, Report, counted, failure
 from .caller import Caller, KernelFailed
 from .driver import AnyCase, Driver, Settings
 
+WROTE_OUTSIDE = "wrote outside its view"
 #: A case's inputs, and its goldens if the kernel is given `out`.
 Prepared = tuple[list[Array], list[Array]]
 
@@ -39,12 +44,13 @@ class MemoryDriver(Driver):
         return self.attempt(case, fenced=False)
 
     def attempt(self, case: AnyCase, fenced: bool) -> Report:
-        """With `fenced`, each input ends shortly before an unreadable page."""
+        """With `fenced`, each input ends shortly before a page that the kernel may not touch."""
         self.before_launch()
         try:
-            return self._call_and_judge(case, fenced)
+            report = self._call_and_judge(case, fenced)
         except KernelFailed as error:
-            return failure(error.outcome, case.id, error.cause, error.detail)
+            report = failure(error.outcome, case.id, error.cause, error.detail)
+        return with_small_inputs(report, case) if isinstance(case, Case) else report
 
     def prepared(self, case: Case) -> Prepared:
         op, data = case.op, case.data()
@@ -76,26 +82,32 @@ class MemoryDriver(Driver):
             exact=exact,
             index_dtype=case.limits.index_dtype,
             goldens=goldens,
+            layouts=case.layouts,
         )
         if len(written) == len(signature.outputs):
-            report = verdict(list(written.values()), poisoned=bool(goldens))
+            report = verdict(results := list(written.values()), poisoned=bool(goldens))
             if report.ok and returned and not (other := verdict(returned)).ok:
                 cause = "wrote the right result, but returned a wrong one"
                 report = failure(Outcome.WRONG_FORM, case.id, cause, f"the kernel {cause}\n{other}")
         elif written and len(returned) in (len(signature.outs), len(signature.outputs)):
             # What it changes in place counts as it lies, whether or not that is returned too.
-            results = dict(
+            named = dict(
                 zip(signature.outs if len(returned) == len(signature.outs) else signature.outputs, returned)
             )
-            report = verdict([(results | written)[name] for name in signature.outputs])
+            report = verdict(results := [(named | written)[name] for name in signature.outputs])
         else:
-            report = verdict(returned)
-        if trespass := _trespass(case, data, tensors, memory):
-            cause, detail = trespass
-            lines = f"{case.id}: {detail}" + ("" if report.ok else f"\n{report.lines}")
-            return replace(
-                report, outcome=Outcome.TRESPASSED, causes=(cause,), suspects=frozenset(), lines=lines
+            report = verdict(results := returned)
+        kept = self.settings.failed_outputs
+        # Looking for stray writes erases the outputs.
+        copies = [np.array(x) for x in results] if kept and report.outcome is not Outcome.WRONG_FORM else []
+        for trespass in islice(_trespasses(case, data, tensors, memory), 1):
+            lines = trespass.lines + ("" if report.ok else f"\n{report.lines}")
+            limits = trespass.limits if report.ok else ()
+            report = replace(
+                report, outcome=trespass.outcome, causes=trespass.causes, lines=lines, limits=limits
             )
+        if kept and not report.ok and (folder := kept.new_folder(case)):
+            folder.write("output", copies)
         return report
 
 
@@ -112,14 +124,15 @@ def _arrange(case: Case, takes_outputs: bool, fenced: bool) -> dict[str, Placed]
     return {name: placed[name] for name in specs}
 
 
-def _trespass(
+def _trespasses(
     case: Case, data: Sequence[Array], tensors: Mapping[str, Placed], memory: Array
-) -> tuple[str, str] | None:
-    """The cause and the details, if the kernel changed what it must leave alone."""
-    signature = case.op.signature
+) -> Iterator[Report]:
+    """Where the kernel changed what it must leave alone. What a limit would allow comes last."""
+    signature, in_the_last_block = case.op.signature, []
     for name, x in zip(signature.inputs, data):
         if name not in signature.outputs and (changed := differences(x, tensors[name].view(memory))):
-            return "changed its input", f"the kernel changed its input {name}, first at element {changed[0]}"
+            detail = f"the kernel changed its input {name}, first at element {changed[0]}"
+            yield failure(Outcome.TRESPASSED, case.id, "changed its input", detail)
     for name, tensor in tensors.items():
         is_output, size = name in signature.outputs, tensor.spec.size
         if strays := tensor.stray_writes(memory, case.limits.padding if is_output else 1):
@@ -127,7 +140,9 @@ def _trespass(
                 f"the kernel wrote outside the view {name}, which has {counted(size, 'element')}: "
                 f"at storage offsets {strays[0]} to {strays[1]} from its first"
             )
+            report = failure(Outcome.TRESPASSED, case.id, WROTE_OUTSIDE, detail)
             if is_output and not tensor.has_gaps and not tensor.stray_writes(memory, DEVICE_BLOCK_BYTES):
-                detail += "\n  if it may fill its last block, state that: padding=32, or --padding 32"
-            return "wrote outside its view", detail
-    return None
+                in_the_last_block.append(replace(report, limits=(("padding", DEVICE_BLOCK_BYTES),)))
+            else:
+                yield report
+    yield from in_the_last_block

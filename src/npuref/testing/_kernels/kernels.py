@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._base.errors import OpError, Rule
 from ..._base.validation import one_or_many, require_count
@@ -27,18 +27,32 @@ if TYPE_CHECKING:
     from .program.kernel import Program
 
 
-class CalledKernel(Kernel):
-    """A kernel that a caller reaches. Each job takes the next of `makers`, which differ in their device."""
+class _Way(NamedTuple):
+    """To reach a kernel on one device."""
 
-    def __init__(self, makers: Sequence[Callable[[Request], Caller]], in_worker: bool, source: str) -> None:
-        self.makers, self.in_worker, self._source = makers, in_worker, source
+    make: Callable[[Request], Caller]
+    source: str
+    device: str | None = None
+
+
+class CalledKernel(Kernel):
+    """A kernel that a caller reaches. Each job takes the next of `ways`."""
+
+    def __init__(self, ways: Sequence[_Way], in_worker: bool) -> None:
+        self._ways, self.in_worker = ways, in_worker
         self._kept: dict[object, MemoryDriver] = {}
 
-    def __repr__(self) -> str:
-        return self._source
+    def source(self, job: int) -> str:
+        return self._way(job).source
+
+    def device(self, job: int) -> str | None:
+        return self._way(job).device
+
+    def _way(self, job: int) -> _Way:
+        return self._ways[job % len(self._ways)]
 
     def start(self, op: Op, settings: Settings, job: int = 0) -> MemoryDriver:
-        make, request = self.makers[job % len(self.makers)], Request(op.api, op.signature, settings.pass_out)
+        make, request = self._way(job).make, Request(op.api, op.signature, settings.pass_out)
         if not self.in_worker:
             return MemoryDriver(make(request), settings)
         require_posix("a kernel in a worker")
@@ -59,8 +73,12 @@ class CalledKernel(Kernel):
 def torch_kernel(function: Callable[..., Any] | str, device: Any = "cpu") -> Kernel:
     """A torch function, or its name as `"module:name"` or `"file.py:name"`, on a device such as `"npu:0"`."""
     devices, by_name = list(map(str, _devices("torch_kernel", device))), isinstance(function, str)
-    source = f"npuref.testing.torch_kernel({function!r}, device={devices[0]!r})" if by_name else "kernel"
-    return CalledKernel([partial(TorchCaller, function, each) for each in devices], by_name, source)
+
+    def way(device: str) -> _Way:
+        source = f"npuref.testing.torch_kernel({function!r}, device={device!r})" if by_name else "kernel"
+        return _Way(partial(TorchCaller, function, device), source, device)
+
+    return CalledKernel(list(map(way, devices)), by_name)
 
 
 def aclnn_kernel(
@@ -77,8 +95,12 @@ def aclnn_kernel(
         raise OpError("aclnn_kernel", Rule.ARGUMENT, "the library's path is empty")
     path = None if library is None else os.path.abspath(library)
     devices = [require_count("aclnn_kernel", "device", each, 0) for each in _devices("aclnn_kernel", device)]
-    source = f"npuref.testing.aclnn_kernel({path!r}, device={devices[0]}{f', api={api!r}' if api else ''})"
-    return CalledKernel([partial(AclnnCaller, path, api, each) for each in devices], True, source)
+
+    def way(device: int) -> _Way:
+        source = f"npuref.testing.aclnn_kernel({path!r}, device={device}{f', api={api!r}' if api else ''})"
+        return _Way(partial(AclnnCaller, path, api, device), source, str(device))
+
+    return CalledKernel(list(map(way, devices)), True)
 
 
 def program_kernel(
@@ -120,7 +142,9 @@ def as_kernel(op: Op, kernel: Any) -> Kernel:
     if not by_name and not callable(kernel):
         detail = f"kernel={kernel!r} is not callable, nor a name such as 'file.py:name' or 'module:name'"
         raise OpError(op.name, Rule.ARGUMENT, detail)
-    return CalledKernel([partial(FunctionCaller, kernel)], by_name, repr(kernel) if by_name else "kernel")
+    return CalledKernel(
+        [_Way(partial(FunctionCaller, kernel), repr(kernel) if by_name else "kernel")], by_name
+    )
 
 
 def run_one(case: Case, kernel: Any, **options: Any) -> Report:

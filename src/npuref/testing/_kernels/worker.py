@@ -27,7 +27,7 @@ from .._cases.memory import READABLE_BYTES, Placed
 from .._report import Outcome, Report
 from .caller import Caller, KernelFailed, Request
 from .driver import DEFAULT_TIMEOUT, AnyCase, Settings
-from .in_memory import MemoryDriver, Prepared
+from .in_memory import WROTE_OUTSIDE, MemoryDriver, Prepared
 from .process import Process, Stopped, describe_exit
 
 _START = (
@@ -52,6 +52,8 @@ class WorkerCaller(Caller):
         self._process: Process | None = None
         self._last_words: list[str] = []
         self._used = self.result_bytes = 0
+        #: Then only a write to a fence stops the kernel.
+        self.may_read_fences = False
         try:
             self._start()
         except BaseException:
@@ -68,7 +70,7 @@ class WorkerCaller(Caller):
         return self._shared
 
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
-        returned = self._ask("call", len(memory), self._used, tensors, attrs)
+        returned = self._ask("call", len(memory), self._used, tensors, attrs, self.may_read_fences)
         return [
             spec.zeros()
             if start is None
@@ -159,7 +161,7 @@ class WorkerDriver(MemoryDriver):
 
     def __init__(self, make: Callable[[Request], Caller], request: Request, settings: Settings) -> None:
         super().__init__(WorkerCaller(make, request, settings), settings)
-        self._has_read_too_far = False
+        self._has_touched_a_fence = False
         self._ahead: dict[Case, Future[Prepared]] = {}
 
     def memory(self, nbytes: int) -> Array:
@@ -188,27 +190,30 @@ class WorkerDriver(MemoryDriver):
             # A result may come in a wider dtype than the golden's.
             self.caller.result_bytes = sum(8 * spec.size + READABLE_BYTES for spec in case.output_specs)
         report = self._run(case, fenced)
-        if fenced and report.outcome is Outcome.BAD_ADDRESS and self._reads_too_far(case):
-            cause = "read past the end of an input"
-            detail = f"the kernel touches an unreadable page, {READABLE_BYTES} bytes or more after it"
-            return replace(report, outcome=Outcome.TRESPASSED, causes=(cause,)).with_lines(
-                f"{cause}: {detail}"
-            )
-        return report
+        if not (fenced and report.outcome is Outcome.BAD_ADDRESS and self._touches_the_fence(case)):
+            return report
+        self.caller.may_read_fences = True
+        try:
+            writes = self._run(case, fenced).outcome is Outcome.BAD_ADDRESS
+        finally:
+            self.caller.may_read_fences = False
+        cause = WROTE_OUTSIDE if writes else "read past the end of an input"
+        detail = f"the kernel touches a protected page, {READABLE_BYTES} bytes or more after an input"
+        return replace(report, outcome=Outcome.TRESPASSED, causes=(cause,)).with_lines(f"{cause}: {detail}")
 
     def _run(self, case: AnyCase, fenced: bool) -> Report:
         report = self.attempt(case, fenced)
         words = self.caller.last_words()
         return report if report.ok else report.with_lines(*words)
 
-    def _reads_too_far(self, case: AnyCase) -> bool:
+    def _touches_the_fence(self, case: AnyCase) -> bool:
         """Whether it is the page that stops the kernel, and not another crash or a rare one."""
         if self._run(case, fenced=False).outcome is Outcome.BAD_ADDRESS:
             return False
-        self._has_read_too_far = (
-            self._has_read_too_far or self._run(case, fenced=True).outcome is Outcome.BAD_ADDRESS
+        self._has_touched_a_fence = (
+            self._has_touched_a_fence or self._run(case, fenced=True).outcome is Outcome.BAD_ADDRESS
         )
-        return self._has_read_too_far
+        return self._has_touched_a_fence
 
     def forget(self) -> None:
         self.caller.stop_worker()

@@ -56,10 +56,18 @@ def _mapped(file: int, size: int) -> Array:
     return np.frombuffer(mmap.mmap(file, size), np.uint8)
 
 
-def _call(caller: Caller, file: int, size: int, used: int, tensors: Sequence[Placed], attrs: Attrs) -> Any:
+def _call(
+    caller: Caller,
+    file: int,
+    size: int,
+    used: int,
+    tensors: Sequence[Placed],
+    attrs: Attrs,
+    may_read_fences: bool,
+) -> Any:
     """For each result that the kernel returns: its spec, and where in the memory it has been put."""
     memory, returned = _mapped(file, size), []
-    with _fences(memory, tensors):
+    with _fences(memory, tensors, mmap.PROT_READ if may_read_fences else _NO_ACCESS):
         results = caller.call(memory, tensors, attrs)
     for result in results:
         try:
@@ -76,9 +84,9 @@ def _call(caller: Caller, file: int, size: int, used: int, tensors: Sequence[Pla
 
 
 @contextmanager
-def _fences(memory: Array, tensors: Sequence[Placed]) -> Iterator[None]:
+def _fences(memory: Array, tensors: Sequence[Placed], access: int) -> Iterator[None]:
     pages = [memory.ctypes.data + tensor.end_byte for tensor in tensors if tensor.is_fenced]
-    _protect(pages, _NO_ACCESS)
+    _protect(pages, access)
     try:
         yield
     finally:

@@ -38,7 +38,7 @@ def as_json(results: Results) -> dict[str, Any]:
         "notes": list(results.notes),
         "total": results.total,
         "failures": list(map(_failure_json, results.failures)),
-        "smallest": [_failure_json(group.smallest) | {"cause": group.cause} for group in results.groups],
+        "smallest": list(map(_failure_json, results.smallest)),
         "cases": [
             {"id": case.id, "ok": results.verdict(case) == "passed", "verdict": results.verdict(case)}
             for case in results.cases

@@ -12,7 +12,7 @@ from .._report import printable
 from .._run.groups import Failure
 from .._run.results import Results
 from .json_form import as_json
-from .text import advice_on, cases_run, heading, headline
+from .text import cases_run, heading, headline
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff }
@@ -85,7 +85,6 @@ def _page(results: Results) -> Iterator[str]:
     for group in results.groups:
         yield f"<h3>{_text(heading(group))}</h3>"
         yield from _failure(group.smallest)
-        yield from (f"<p>{_text(line)}</p>" for line in advice_on(results, group))
 
     yield "<h2>What was tested</h2>"
     yield "<p>Each cell gives the cases that passed, out of all. An empty cell has no case.</p>"

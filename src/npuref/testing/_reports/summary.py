@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from .text import as_text, headline
 class Summary(Results):
     @classmethod
     def of(cls, results: Results) -> Summary:
-        return cls(**vars(results))
+        return cls(**{each.name: getattr(results, each.name) for each in fields(results)})
 
     def __bool__(self) -> bool:
         return self.ok

@@ -6,8 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from .._cases.case import Case
-from .._report import advice
-from .._run.groups import Group, limits_that_would_answer
+from .._run.groups import Group
 from .._run.results import Results
 
 
@@ -17,7 +16,7 @@ def as_text(results: Results) -> str:
         _, report, reproduce = group.smallest
         lines += ["", f"{heading(group)}. The smallest:", textwrap.indent(report.text, "  ")]
         # The command may hold a script of several lines, which an indent would change.
-        lines += [f"    {line}" for line in (f"reproduce: {reproduce}", *advice_on(results, group))]
+        lines.append(f"    reproduce: {reproduce}")
     return "\n".join([*lines, *[""] * bool(results.groups), *_about(results)])
 
 
@@ -41,15 +40,6 @@ def cases_run(results: Results) -> str:
 
 def heading(group: Group) -> str:
     return f"{len(group.failures)} x {group.cause}" + f" (on {', '.join(group.dtypes)})" * bool(group.dtypes)
-
-
-def advice_on(results: Results, group: Group) -> Iterator[str]:
-    passed = [case for case, report in results.reports.items() if report.ok]
-    return (
-        advice(limit)
-        for limit in limits_that_would_answer(group, passed)
-        if limit not in group.smallest.report.limits
-    )
 
 
 def _about(results: Results) -> Iterator[str]:

@@ -13,7 +13,7 @@ from ..._ops.median_mistakes import NANS_BY_SIGN, NANS_LAST
 from ..._ops.op import Op
 from ..._ops.signbit import LESS_THAN_ZERO
 from .._kernels.caller import Abilities
-from .groups import Failure
+from .groups import Group
 from .selection import Selection
 
 
@@ -71,14 +71,10 @@ _KNOWN = {
 }
 
 
-def with_known_difference(failure: Failure, chip: str | None) -> Failure:
-    """Says so, if the failure fits what the vendor's own op does on this target."""
-    op, report = failure.case.op, failure.report
+def with_known_difference(group: Group, chip: str | None) -> Group:
+    """Says so, if the group fits what the vendor's own op does on this target."""
+    op, report = group.smallest.case.op, group.smallest.report
     known = _KNOWN.get(op.name) if op.is_built_in else None
-    if (
-        known
-        and chip in known.chips
-        and any(each in known.faults for each in (*report.causes, *report.suspects))
-    ):
-        return failure._replace(report=report.with_lines(known.words))
-    return failure
+    if not (known and chip in known.chips and {*report.causes, *report.fits}.intersection(known.faults)):
+        return group
+    return group._replace(smallest=group.smallest._replace(report=report.with_lines(known.words)))

@@ -1,23 +1,26 @@
-"""Sorting failures into groups, one for each fault as far as the evidence goes."""
+"""Sorting failures into groups, one for each bug, and giving all members of a group the same cause."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..._base.dtypes import name_of
 from .._cases.case import Case
-from .._cases.fitting import highest_rank, longest_axis, traits
-from .._judge.diagnosis import FILLED
-from .._judge.explanation import TAKE_MANY_ELEMENTS
-from .._judge.faults import OTHER_ZERO
+from .._clues import Clues
+from .._judge.facts import OF_ELEMENTS
 from .._kernels.driver import AnyCase
-from .._report import WRONG_VALUES, Limit, Outcome, Report
+from .._report import WRONG_VALUES, Limit, Report
+from .causes import Causes, without_numbers
 
-# Messages that differ only in their numbers or dtypes are one message if there are more than this many.
-_MOST_VARIANTS = 2
+
+class Again(NamedTuple):
+    """What to run to see a failure again. With no `cases`, it is all that its job ran."""
+
+    cases: Sequence[AnyCase]
+    job: int = 0
+    repeat: int = 1
 
 
 class Failure(NamedTuple):
@@ -34,6 +37,8 @@ class Group(NamedTuple):
     cause: str
     failures: list[Failure]
     smallest: Failure
+    #: For each member, and first for the smallest.
+    agains: Sequence[Again]
 
     @property
     def dtypes(self) -> list[str]:
@@ -42,111 +47,103 @@ class Group(NamedTuple):
         )
 
 
-def _patterns(report: Report) -> list[str]:
-    """Its causes, where an exception's message is without its numbers and dtypes."""
-    is_a_message = report.outcome in (Outcome.RAISED, Outcome.NOT_ENTERED)
-    return [_without_numbers(cause) if is_a_message else cause for cause in report.causes]
+@dataclass
+class Bug:
+    """A group while it is being looked into."""
+
+    #: As `Causes.of` gives it.
+    key: str
+    members: dict[AnyCase, Report]
+    #: The member that was looked into, or a smaller call that fails as it does.
+    smallest: tuple[AnyCase, Report] | None = None
+    #: What was found about the example, and is told with each member.
+    finding: str = ""
+    limits: tuple[Limit, ...] = ()
+    #: For the cases that do not fail by themselves, or that the run did not have.
+    agains: dict[AnyCase, Again] = field(default_factory=dict)
+
+    def example(self, causes: Causes) -> AnyCase:
+        def rank(case: AnyCase) -> tuple[bool, bool, int]:
+            # Ordinary values show a fault more plainly than hard ones.
+            cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
+            return len(causes.of(self.members[case])) > 1, not cost, cost
+
+        return min(self.members, key=rank)
 
 
-def _without_numbers(cause: str) -> str:
-    return re.sub(
-        r"0x[0-9a-f]+|[(\[][-\d, ]*[)\]]|\b(b?float|u?int)\d+|(?<![a-zA-Z\d])-?\d+(x\d+)*", "...", cause
-    )
+def bugs_in(failed: Mapping[AnyCase, Report], causes: Causes) -> list[Bug]:
+    """A failure with two faults is in two of them."""
+    members: dict[str, dict[AnyCase, Report]] = {}
+    for case, report in failed.items():
+        for key in causes.of(report):
+            members.setdefault(key, {})[case] = report
+    bugs = [Bug(key, reports) for key, reports in members.items()]
+    for bug in bugs:  # the judge has tried these on each call
+        first, *others = bug.members.values()
+        bug.limits = tuple(limit for limit in first.limits if all(limit in each.limits for each in others))
+    return sorted(bugs, key=lambda bug: -len(bug.members))
 
 
-def group_failures(failures: Sequence[Failure]) -> list[Group]:
-    """The largest group comes first. A failure with two named faults is in both groups."""
-    variants = Counter(
-        pattern
-        for _, pattern in {
-            pair for each in failures for pair in zip(each.report.causes, _patterns(each.report))
-        }
-    )
-    named = Counter(
-        cause for each in failures for cause in each.report.causes if cause not in TAKE_MANY_ELEMENTS
-    )
+def as_groups(
+    bugs: Sequence[Bug],
+    causes: Causes,
+    were_tested: bool,
+    again: Callable[[AnyCase], Again],
+    spell: Callable[[Again], str],
+) -> list[Group]:
+    """The largest comes first. A mistake that no kernel was tested for is only said to fit."""
+    labels = [_label(bug, causes, were_tested) for bug in bugs]
 
-    # A cleared element that should have been -0 looks just like a lost sign.
-    clears = any(each.report.cause in FILLED for each in failures)
-    loses_signs = any(OTHER_ZERO in each.report.causes and each.report.mismatches > 1 for each in failures)
+    def failure(case: AnyCase, report: Report, owners: Sequence[int]) -> tuple[Failure, Again]:
+        own, names = [bugs[each] for each in owners], tuple(dict.fromkeys(labels[each] for each in owners))
+        fits = [name for each in owners for name in fitting[each] if name in report.clues.mistake_names]
+        findings = dict.fromkeys(bug.finding for bug in own if bug.finding)
+        limits = own[0].limits if len(own) == 1 else ()
+        told = replace(report, causes=names, explained_by=names, fits=tuple(fits), limits=limits)
+        how = next((bug.agains[case] for bug in own if case in bug.agains), None) or again(case)
+        return Failure(case, told.with_lines(*findings), spell(how)), how
 
-    def keys(report: Report) -> Iterator[str]:
-        for cause, pattern in zip(report.causes, _patterns(report)):
-            # What one case leaves open, or can only describe, the other cases may have settled.
-            settled = [suspect for suspect in sorted(report.suspects) if named[suspect] > named[cause]]
-            if settled and len(report.causes) == 1:
-                yield max(settled, key=named.__getitem__)
-            elif cause in TAKE_MANY_ELEMENTS or (cause == OTHER_ZERO and clears and not loses_signs):
-                yield WRONG_VALUES  # one fault may look like a run in one case, and like a tail in the next
-            else:
-                yield pattern if variants[pattern] > _MOST_VARIANTS else cause
-
-    members: dict[str, list[Failure]] = {}
-    for failure in failures:
-        for key in dict.fromkeys(keys(failure.report)):
-            members.setdefault(key, []).append(failure)
-    return sorted((make_group(*item) for item in members.items()), key=lambda group: -len(group.failures))
-
-
-def make_group(cause: str, failures: list[Failure]) -> Group:
-    if cause in TAKE_MANY_ELEMENTS:
-        looks = Counter(each.report.cause for each in failures if each.report.cause != WRONG_VALUES)
-        cause = next(
-            (look for look, count in looks.most_common(1) if 3 * count >= len(failures)), WRONG_VALUES
-        )
-
-    def rank_as_example(failure: Failure) -> tuple[bool, bool, bool, int]:
-        case, report, _ = failure
-        # Ordinary values show a fault more plainly than hard ones.
-        cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
-        return cause != WRONG_VALUES and not _names(report, cause), len(report.causes) > 1, not cost, cost
-
-    return Group(cause, failures, min(failures, key=rank_as_example))
+    fitting = [_fitting(bug, label, causes) for bug, label in zip(bugs, labels)]
+    failures = {
+        case: failure(case, report, [number for number, each in enumerate(bugs) if case in each.members])
+        for bug in bugs
+        for case, report in bug.members.items()
+    }
+    groups = []
+    for number, bug in enumerate(bugs):
+        example = bug.example(causes)
+        smallest, how = failure(*(bug.smallest or (example, bug.members[example])), [number])
+        members, hows = zip(*(failures[case] for case in bug.members))
+        groups.append(Group(labels[number], list(members), smallest, [how, *hows]))
+    return sorted(groups, key=lambda group: -len(group.failures))
 
 
-def _names(report: Report, cause: str) -> bool:
-    return not {cause, _without_numbers(cause)}.isdisjoint(_patterns(report))
+def _clues_of(bug: Bug, causes: Causes) -> list[Clues]:
+    """Of the members that have no other fault, if there are any."""
+    alone = [report.clues for report in bug.members.values() if len(causes.of(report)) == 1]
+    return alone or [report.clues for report in bug.members.values()]
 
 
-def has_cause(report: Report, cause: str) -> bool:
-    """Whether a failure may be of this group, given that a small case shows little."""
-    if _names(report, cause) or cause in report.suspects:
-        return True
-    return (
-        report.mismatches > 0 and cause in TAKE_MANY_ELEMENTS and TAKE_MANY_ELEMENTS.issuperset(report.causes)
-    )
+def _label(bug: Bug, causes: Causes, were_tested: bool) -> str:
+    if bug.key in causes.named:
+        return bug.key if were_tested or bug.key in OF_ELEMENTS else WRONG_VALUES
+    if bug.key == WRONG_VALUES:  # a fact that some members show, and that all agree with
+        every = _clues_of(bug, causes)
+        facts = (name for clues in every for name in clues.facts if name not in causes.refuted)
+        return next((name for name in facts if all(each.whole_cover([name]) for each in every)), bug.key)
+    reports = [*bug.members.values(), *(bug.smallest or ())[1:]]
+    messages = {report.cause for report in reports if without_numbers(report) == bug.key}
+    return messages.pop() if len(messages) == 1 else bug.key
 
 
-def limits_that_would_answer(group: Group, passed: Sequence[AnyCase]) -> Iterator[Limit]:
-    """The options that would leave out all of a group's cases and next to none that passed."""
-    failed = [case for case, _, _ in group.failures if isinstance(case, Case)]
-    others = [case for case in passed if isinstance(case, Case) and case.specs[0].size > 1]
-    if not failed:
-        yield "without", ["invalid-calls"]
-    if not failed or not others:
-        return
-    shared = set.intersection(*map(traits, failed))
-    if "strided-output" in shared:  # in place, the two words mean the same
-        shared.remove(
-            "strided-output"
-            if failed[0].op.signature.tensors == failed[0].op.signature.outputs
-            else "strided"
-        )
-    for word in sorted(shared):
-        if 2 * sum(word in traits(case) for case in others) < len(failed) - 1:
-            yield "without", [word]
-    for name, measure in (("max_rank", highest_rank), ("max_axis", longest_axis)):
-        lowest = min(map(measure, failed))
-        below = [size for size in map(measure, others) if size < lowest]
-        if below and 2 * (len(others) - len(below)) < len(failed) and not group.smallest.report.mismatches:
-            smallest = group.smallest.case
-            assert isinstance(smallest, Case)
-            # A shrunk case lies just past the limit.
-            yield name, measure(smallest) - 1 if smallest.origin else max(below)
-    signature = failed[0].op.signature
-    for tensor in (signature.data[0], *signature.indexes):
-        passing = list(dict.fromkeys(name_of(case.tensors[tensor].dtype) for case in others))
-        if min(len(failed), len(others)) >= 5 and not any(
-            name_of(case.tensors[tensor].dtype) in passing for case in failed
-        ):
-            yield ("index_dtype", passing[0]) if tensor in signature.indexes else ("dtypes", passing)
+def _fitting(bug: Bug, label: str, causes: Causes) -> list[str]:
+    """The mistakes that fit every member, and that were neither confirmed nor refuted."""
+    if bug.key in causes.named:
+        return [bug.key] * (label != bug.key)
+    every = _clues_of(bug, causes)
+    names = [name for name in every[0].mistake_names if name not in causes.refuted]
+    return [
+        name
+        for name in names
+        if all(name in each.mistake_names and each.whole_cover([name]) for each in every)
+    ]

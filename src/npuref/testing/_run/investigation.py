@@ -1,172 +1,124 @@
-"""Running a group's example again, to tell a sure failure from a race or from state that a kernel keeps."""
+"""Looking into the failures of a run. A failure stays one whatever happens here."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from .._cases.case import Case
-from .._judge.explanation import TAKE_MANY_ELEMENTS
-from .._kernels.driver import AnyCase, Driver
+from .._clues import Clues
+from .._judge.facts import OF_ELEMENTS
+from .._judge.verdict import mistakes_that_show
+from .._kernels.driver import AnyCase, Settings
 from .._report import Outcome, Report
-from .groups import Failure, Group, has_cause, make_group
-from .shrinking import OutOfBudget, Shrinker
+from .causes import Causes, Prediction
+from .groups import Again, Bug, bugs_in
+from .needs import Needs
+from .shrinking import Shrinker
+from .steadiness import Steadiness
+from .trials import OutOfBudget, Trials
 
-#: (cases, repeat) -> a line that runs those cases so many times.
-Reproduce = Callable[[Sequence[AnyCase], int], str]
-
-LAUNCHES_FOR_A_GROUP, SECONDS_FOR_A_GROUP, SECONDS_IN_ALL = 100, 90, 300
-# The example is run again a few times, and more for as long as that is quick.
-_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
-_CONFIRMATIONS = 3
-# So many earlier calls can be run, and then halved down to one, within a group's launches.
-_MOST_SUSPECTS = 16
-#: What a kernel may store a plan under.
-_CACHE_KEYS: Sequence[Callable[[Case], object]] = (
-    lambda case: case.shape,
-    lambda case: case.specs[0].size,
-    lambda case: case.dtype,
-    lambda case: len(case.shape),
-)
+# The shares of a group's budget for testing its cause, and of what is then left for shrinking.
+_FOR_CAUSES, _FOR_SHRINKING = 0.4, 0.7
 
 
 class Investigation:
-    def __init__(self, driver: Driver, histories: Sequence[Sequence[AnyCase]], reproduce: Reproduce) -> None:
-        """`histories` has each job's cases, in the order in which they ran."""
-        self._driver, self._histories, self._reproduce = driver, histories, reproduce
-        self._end_of_all = time.monotonic() + SECONDS_IN_ALL
-        self._launches, self._end = 0, 0.0
-        driver.before_launch = self._spend_a_launch
+    def __init__(
+        self,
+        trials: Trials,
+        settings: Settings,
+        jobs: Sequence[Sequence[AnyCase]],
+        device_of: Callable[[int], str | None],
+        reports: Mapping[AnyCase, Report],
+    ) -> None:
+        """`jobs` has each job's cases, in the order in which they ran."""
+        self._trials, self._settings, self._jobs, self._reports = trials, settings, jobs, reports
+        self._job_of = {case: job for job, cases in enumerate(jobs) for case in cases}
+        self._devices = [device_of(job) for job in range(len(jobs))]
+        self._confirmed = 0
+        failed = {case: reports[case] for case in self._job_of if case in reports and not reports[case].ok}
+        self.causes = Causes(failed, self._test)
+        self.bugs = bugs_in(failed, self.causes)
+        for number, bug in enumerate(self.bugs):  # which grow
+            members = dict(bug.members)
+            self._look_into(bug, 1 / (len(self.bugs) - number))
+            if others := {case: report for case, report in members.items() if case not in bug.members}:
+                self.bugs.append(Bug(bug.key, others))
 
-    def look_into(self, groups: Sequence[Group]) -> list[Group]:
-        """The groups with their examples shrunk or explained. A failure stays one whatever happens here."""
-        waiting, done = list(groups), []
-        while waiting:
-            group, others = self._look_into_one(waiting.pop(0))
-            done.append(group)
-            if others:
-                waiting.append(make_group(group.cause, others))
-        return sorted(done, key=lambda group: -len(group.failures))
+    def _run(self, job: int, case: Case) -> Report:
+        return self._trials.run([case], job)[0]
 
-    def _look_into_one(self, group: Group) -> tuple[Group, list[Failure]]:
-        """Also gives the members that turn out to have another fault."""
-        case, report, _ = group.smallest
-        if report.outcome is Outcome.TIMED_OUT or not isinstance(case, Case):
-            return group, []
-        self._launches = LAUNCHES_FOR_A_GROUP
-        self._end = min(time.monotonic() + SECONDS_FOR_A_GROUP, self._end_of_all)
-        try:
-            failed = self._run_again(case, report)
-        except OutOfBudget:
-            unsure = group.smallest._replace(report=report.with_lines("there was no time to run it again"))
-            return group._replace(smallest=unsure), []
-        if all(failed):
-            shrinker = Shrinker(case, report, lambda smaller: self._run([smaller])[0], group.cause)
-            case, report = shrinker.shrink()
-            # A group without a named fault may hide a second one, which needs less than the first does.
-            may_split = group.cause in TAKE_MANY_ELEMENTS and time.monotonic() < self._end_of_all
-            others = [
-                each
-                for each in group.failures
-                if may_split and each is not group.smallest and shrinker.rules_out(each.case)
-            ]
-            members = [each for each in group.failures if each not in others]
-            return Group(group.cause, members, Failure(case, report, self._reproduce([case], 1))), others
+    def _test(self, name: str, witness: Case, clues: Clues) -> bool | None:
+        self._trials.allow(_FOR_CAUSES * (self._confirmed + 1))
+        showing = partial(mistakes_that_show, options=self._settings.judging)
         with suppress(OutOfBudget):
-            # A kernel that cannot be restarted may still meet its first run with the state of the suite.
-            if not any(failed[1:]) and (earlier := self._earlier_calls(case, group.cause)):
-                return self._as_kept_state(group, earlier), []
-        return self._as_intermittent(group, sum(failed) + 1, len(failed) + 1), []
+            holds = Prediction(name, clues, partial(self._run, self._job_of[witness]), showing).holds(witness)
+            self._confirmed += bool(holds)
+            return holds
+        return None
 
-    def _as_kept_state(self, group: Group, earlier: Sequence[AnyCase]) -> Group:
-        example = group.smallest.case
-        after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
-        needs_the_last_calls = list(earlier) == list(self._history(example)[-len(earlier) :])
-
-        def before(case: AnyCase) -> Sequence[AnyCase]:
-            return self._history(case)[-len(earlier) :] if needs_the_last_calls else earlier
-
-        finding = f"it fails only after earlier calls: it passes alone, and fails after {after}"
-        return _with_finding(group, finding, lambda case: self._reproduce([*before(case), case], 1))
-
-    def _as_intermittent(self, group: Group, count: int, runs: int) -> Group:
-        finding = f"intermittent: it failed in {count} of {runs} runs; look for a race, or for unset memory"
-        example = group.smallest.case
-        if count == 1 and (untried := len(self._history(example)) - len(self._suspects(example))):
-            finding += f"; or for state that is left by one of {untried} earlier calls, which were not tried"
-        # So many runs all pass only about once in a thousand times.
-        return _with_finding(group, finding, lambda case: self._reproduce([case], 10 * runs // count))
-
-    def _history(self, case: AnyCase) -> Sequence[AnyCase]:
-        return next(history[: history.index(case)] for history in self._histories if case in history)
-
-    def _suspects(self, case: AnyCase) -> Sequence[AnyCase]:
-        """The earlier calls that are the likeliest to have left a state, in the order in which they ran."""
-        history = self._history(case)
-        if self._driver.abilities.runs_lists or not isinstance(case, Case):
-            return history
-        calls = [each for each in history if isinstance(each, Case)]
-        likely: list[AnyCase] = [*calls[:1], *sorted(calls, key=lambda each: -each.nbytes)[:2]]
-        for key in _CACHE_KEYS:
-            alike = [each for each in calls if key(each) == key(case)]
-            likely += alike[:1] + alike[-1:]
-        chosen = list(dict.fromkeys([*likely, *reversed(history)]))[:_MOST_SUSPECTS]
-        return [each for each in history if each in chosen]
-
-    def _spend_a_launch(self) -> None:
-        if not self._launches or time.monotonic() > self._end:
-            raise OutOfBudget
-        self._launches -= 1
-
-    def _run(self, cases: Sequence[AnyCase]) -> list[Report]:
-        found = []
-        with closing(self._driver.run(cases)) as reports:
-            for report in reports:
-                if report.outcome is Outcome.TIMED_OUT:
-                    self._launches = 0
-                    raise OutOfBudget
-                found.append(report)
-        return found
-
-    def _run_again(self, case: Case, report: Report) -> list[bool]:
-        """Whether each of some runs fails."""
-        self._driver.forget()
-        failed: list[bool] = []
-        end = time.monotonic() + _SECONDS_FOR_RUNS
-        # A program that fails as it ends would fail only the last case of a list.
-        at_once = _FEWEST_RUNS if report.mismatches else 1
-        while len(failed) < _FEWEST_RUNS or (len(failed) < _MOST_RUNS and time.monotonic() < end):
-            failed += [not again.ok for again in self._run([case] * at_once)]
-        return failed
-
-    def _earlier_calls(self, case: Case, cause: str) -> Sequence[AnyCase]:
-        """A few of the calls before `case`, after which it fails every time. Empty if there are none."""
-
-        def fails_after(earlier: Sequence[AnyCase]) -> bool:
-            self._driver.forget()
-            return has_cause(self._run([*earlier, case])[-1], cause)
-
-        tries = (self._history(case)[-1:], self._suspects(case))
-        earlier = next((calls for calls in tries if calls and fails_after(calls)), [])
-        while len(earlier) > 1:
-            middle = len(earlier) // 2
-            if not (half := next(filter(fails_after, (earlier[middle:], earlier[:middle])), None)):
-                break
-            earlier = half
-        return earlier if earlier and all(fails_after(earlier) for _ in range(_CONFIRMATIONS)) else []
-
-
-def _with_finding(group: Group, finding: str, reproduce: Callable[[AnyCase], str]) -> Group:
-    """Each member says what was found, and gets a line that allows for it."""
-    example = group.smallest.case
-
-    def explained(failure: Failure) -> Failure:
-        line = (
-            finding
-            if failure.case is example
-            else f"about {example.id}, which fails in the same way: {finding}"
+    def _look_into(self, bug: Bug, share: float) -> None:
+        example = bug.example(self.causes)
+        report, job = bug.members[example], self._job_of[example]
+        if not isinstance(example, Case):
+            is_all = not any(isinstance(case, Case) for case in bug.members)
+            bug.limits = (("without", ["invalid-calls"]),) * is_all
+        if report.outcome is Outcome.TIMED_OUT or not isinstance(example, Case):
+            return
+        self._trials.allow(len(self.bugs), share)
+        try:
+            if not Steadiness(self._trials, self._jobs, bug, example).is_sure():
+                return
+        except OutOfBudget:
+            bug.finding = "there was no time to run it again"
+            return
+        shrinker = Shrinker(
+            example, report, partial(self._run, job), lambda each: bug.key in self.causes.of(each)
         )
-        return Failure(failure.case, failure.report.with_lines(line), reproduce(failure.case))
+        with self._trials.only(_FOR_SHRINKING):
+            smallest, _ = bug.smallest = shrinker.shrink()
+        bug.agains.setdefault(smallest, Again([smallest], job))
 
-    return Group(group.cause, list(map(explained, group.failures)), explained(group.smallest))
+        members = [case for case in bug.members if isinstance(case, Case)]
+        needs = Needs(smallest, members, self._reports, lambda case: self._run(job, case).ok)
+        # One mistake is one bug, whatever values or sizes it takes to show it.
+        may_split = bug.key not in self.causes.named or bug.key in OF_ELEMENTS
+        with suppress(OutOfBudget):
+            if good := self._device_that_passes(bug, example):
+                bug.finding = f"it depends on the device: {example.id} fails on device {self._devices[job]}, and passes on device {good}"
+                needs.keep(lambda case: not may_split or self._devices[self._job_of[case]] != good)
+            if may_split:
+                needs.keep(shrinker.has_its_needs)
+                needs.try_even_lengths()
+            if not (bug.limits or good):
+                needs.try_limits(smallest if may_split else self._richest(bug, members), may_split)
+        bug.limits = bug.limits or ((needs.hint,) if needs.hint else ())
+        lacking = set(members).difference(needs.members)
+        bug.members = {case: report for case, report in bug.members.items() if case not in lacking}
+
+    def _device_that_passes(self, bug: Bug, example: Case) -> str | None:
+        """The one with the fewest of these failures is tried."""
+        failing = [self._devices[self._job_of[case]] for case in bug.members]
+        others = [
+            job for job, each in enumerate(self._devices) if each != self._devices[self._job_of[example]]
+        ]
+        other = min(others, key=lambda job: failing.count(self._devices[job]), default=None)
+        return (
+            self._devices[other]
+            if other is not None and all(self._trials.run([example] * 2, other))
+            else None
+        )
+
+    def _richest(self, bug: Bug, members: Sequence[Case]) -> Case:
+        """A member that has no other fault, and is likely to have each kind of value that goes wrong."""
+
+        def richness(case: Case) -> tuple[bool, int, int]:
+            report = bug.members[case]
+            return (
+                len(self.causes.of(report)) == 1,
+                min(report.mismatches, 64) * (case.values in ("mixed", "landmarks")),
+                -case.nbytes,
+            )
+
+        return max(members, key=richness)

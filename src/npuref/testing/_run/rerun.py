@@ -7,28 +7,36 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._ops.attributes import Attrs
-from .._cases.case import Case, op_source
-from .._kernels.driver import AnyCase, Kernel, Settings
+from ..._ops.op import Op
+from .._cases.case import op_source
+from .._kernels.driver import Kernel, Settings
 from .._options import as_flags, as_keywords, declared
 from .selection import Selection
 
 
 class Rerun(NamedTuple):
-    cases: Sequence[AnyCase]
-    #: The stated options of `Selection`, and those of `Settings`.
+    op: Op
+    #: The stated options of `Selection` and of `Settings`, and any of `only`, `shard` and `repeat`.
     selection: Attrs
     settings: Attrs
-    repeat: int = 1
+    run: Attrs
+    #: The one whose device is to be used.
+    job: int = 0
+    #: Whether `only` names one case that `testing.cases` has.
+    is_one_case: bool = False
 
     def as_python(self, kernel: Kernel) -> str:
-        first, *others = self.cases
-        if isinstance(first, Case) and not others and self.repeat == 1:
-            return f"{first!r}.check({kernel!r}{as_keywords(self.settings)})"
-        run = {"only": [case.id for case in self.cases], "repeat": self.repeat, "shrink": False}
-        said = as_keywords({**self.settings, **self.selection, **run})
-        return f"npuref.testing.run_suite({op_source(first.op)}, {kernel!r}{said}).require()"
+        op, source = op_source(self.op), kernel.source(self.job)
+        if self.is_one_case and "repeat" not in self.run:
+            chosen = as_keywords({**self.selection, "only": self.run["only"][0]})
+            return f"npuref.testing.cases({op}{chosen})[0].check({source}{as_keywords(self.settings)})"
+        said = as_keywords({**self.settings, **self.selection, **self.run, "shrink": False})
+        return f"npuref.testing.run_suite({op}, {source}{said}).require()"
 
     def as_command(self, start: Sequence[str], end: Sequence[str] = ()) -> str:
-        stated = {**self.selection, **self.settings, "repeat": self.repeat > 1 and self.repeat}
-        only = ["--only", ",".join(case.id for case in self.cases)]
+        run = dict(self.run)
+        only = ["--only", ",".join(run.pop("only"))] if "only" in run else []
+        if "shard" in run:
+            run["shard"] = "{}/{}".format(*run["shard"])
+        stated = {**self.selection, **self.settings, **run}
         return shlex.join([*start, *as_flags(stated, declared(Selection, Settings)), *only, *end])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from .._cases.choice import Choice
@@ -18,7 +19,6 @@ class Results:
     cases: Sequence[AnyCase]
     #: A case that was not run has none.
     reports: Mapping[AnyCase, Report]
-    failures: list[Failure]
     groups: Sequence[Group]
     choice: Choice
     #: What was tested, and whether the user gave that very object, and so need not be told.
@@ -29,6 +29,13 @@ class Results:
     #: What no case tried, in words.
     left_out: Sequence[str] = ()
     notes: Sequence[str] = ()
+    #: The cases of each job, in the order in which they ran.
+    jobs: Sequence[Sequence[AnyCase]] = ()
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        found = {failure.case: failure for group in self.groups for failure in group.failures}
+        return [found[case] for case in self.cases if case in found]
 
     @property
     def total(self) -> int:

@@ -6,7 +6,7 @@ import queue
 import re
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ from ..._base.dtypes import name_of
 from ..._base.errors import OpError, Rule
 from ..._base.validation import is_integer, one_or_many
 from ..._ops.op import Op
+from .._cases.case import Case
 from .._cases.choice import Choice
 from .._cases.invalid import invalid_within
 from .._cases.limits import Limits
@@ -27,12 +28,14 @@ from .._kernels.entering import require_entered, with_or_without_out
 from .._kernels.kernels import CalledKernel
 from .._options import flag, items, option, stated, taken_from, whole
 from .._report import Outcome, Report, counted
+from .causes import Causes, is_shown_often
 from .chips import fitted_to_chip, with_known_difference
-from .groups import Failure, Group, group_failures
+from .groups import Again, as_groups, bugs_in
 from .investigation import Investigation
 from .rerun import Rerun
 from .results import Results
 from .selection import Selection, groups_in_a_row
+from .trials import Trials
 
 T = TypeVar("T")
 Finished = Generator[tuple[AnyCase, Report], None, None]
@@ -95,6 +98,8 @@ class Run:
     options: RunOptions
     #: Gives the line that runs some cases again.
     spell: Callable[[Rerun], str]
+    #: Gives the results of a run that has begun, even if it was cut short.
+    so_far: Callable[[], Results] | None = None
 
     @classmethod
     def of(cls, op: Op, given: dict[str, Any], spell: Callable[[Rerun], str]) -> Run:
@@ -124,9 +129,7 @@ class Run:
         if isinstance(kernel, CalledKernel) and not kernel.in_worker and self.options.jobs > 1:
             detail = "jobs needs a kernel that is given by name, as in 'file.py:name'"
             raise OpError(self.op.name, Rule.ARGUMENT, detail)
-        return with_or_without_out(
-            self.op, self.settings, lambda settings: replace(self, settings=settings)._results(kernel)
-        )
+        return with_or_without_out(self.op, self.settings, partial(self._results, kernel))
 
     def _plan_for(self, driver: Driver) -> Plan:
         try:
@@ -141,53 +144,82 @@ class Run:
             detail = f"{error.detail}, since the kernel takes no out; in Python, pass_out=True gives it one"
             raise OpError(error.op, error.rule, detail) from None
 
-    def _results(self, kernel: Kernel) -> Results:
-        with closing(kernel.start(self.op, self.settings)) as first:
-            selection, limits, cases, choice, notes = self._plan_for(first)
-            parts = [
-                part
-                for job in range(min(self.options.jobs, len(cases)))
-                if (part := _part(cases, job, self.options.jobs))
-            ]
-            reports, stop_reason = self._collect(self._in_jobs(kernel, first, parts), len(cases))
+    def _results(self, kernel: Kernel, settings: Settings) -> Results:
+        self.settings = settings
+        with ExitStack() as stack:
+            drivers: dict[str | None, Driver] = {}
+
+            def driver_of(job: int) -> Driver:
+                if (device := kernel.device(job)) not in drivers:
+                    drivers[device] = stack.enter_context(closing(kernel.start(self.op, self.settings, job)))
+                return drivers[device]
+
+            abilities, plan = driver_of(0).abilities, self._plan_for(driver_of(0))
+            count = min(self.options.jobs, len(plan.cases))
+            jobs = [part for job in range(count) if (part := _part(plan.cases, job, self.options.jobs))]
+            reports: dict[AnyCase, Report] = {}
+            self.so_far = partial(self._summed_up, plan, abilities, jobs, reports)
+            stop_reason = self._collect(self._in_jobs(kernel, driver_of(0), jobs), len(plan.cases), reports)
             self.settings.stop.clear()
-            require_entered(self.op, first.abilities, reports.values())
-            reproduce = partial(self._reproduce, selection)
-            failed = [case for case in cases if case in reports and not reports[case].ok]
-            failures = {
-                case: Failure(case, reports[case], reproduce([case], self.options.repeat)) for case in failed
-            }
-            groups = group_failures(list(failures.values()))
-            if self.options.shrink:
-                groups = Investigation(first, parts, reproduce).look_into(groups)
-                failures |= {failure.case: failure for group in groups for failure in group.failures}
-        chip = targets.of_chip(first.abilities.chip or "") or limits.target
-        told = partial(with_known_difference, chip=chip)
+            require_entered(self.op, abilities, reports.values())
+            found = None
+            if self.options.shrink and not all(reports.values()):
+                found = Investigation(Trials(driver_of), self.settings, jobs, kernel.device, reports)
+        return self._summed_up(plan, abilities, jobs, reports, found, stop_reason)
+
+    def _summed_up(
+        self,
+        plan: Plan,
+        abilities: Abilities,
+        jobs: Sequence[Sequence[AnyCase]],
+        reports: Mapping[AnyCase, Report],
+        found: Investigation | None = None,
+        stop_reason: str = "",
+    ) -> Results:
+        selection, limits, cases, choice, notes = plan
+        job_of = {case: job for job, part in enumerate(jobs) for case in part}
+        failed = {case: reports[case] for case in cases if case in reports and not reports[case].ok}
+        causes = found.causes if found else Causes(failed, is_shown_often)
+        groups = as_groups(
+            found.bugs if found else bugs_in(failed, causes),
+            causes,
+            found is not None,
+            lambda case: Again([case], job_of[case]),
+            partial(self._reproduce, selection),
+        )
+        chip = targets.of_chip(abilities.chip or "") or limits.target
         return Results(
             self.op.name,
             cases,
             reports,
-            list(map(told, failures.values())),
-            [Group(cause, list(map(told, members)), told(smallest)) for cause, members, smallest in groups],
+            [with_known_difference(group, chip) for group in groups],
             choice,
-            kernel=first.abilities.description,
-            is_an_object=first.abilities.is_an_object,
+            kernel=abilities.description,
+            is_an_object=abilities.is_an_object,
             options={**selection.for_reports(), **self.settings.judging},
             left_out=[
                 *choice.left_out([case.id for case in cases]),
                 *selection.all_left_out(self.op, limits),
             ],
             notes=[*notes, *filter(None, [stop_reason])],
+            jobs=jobs,
         )
 
-    def _reproduce(self, selection: Selection, cases: Sequence[AnyCase], repeat: int) -> str:
-        return self.spell(
-            Rerun(cases, stated(selection), {**stated(self.settings), **self.settings.of_the_op}, repeat)
-        )
+    def _reproduce(self, selection: Selection, again: Again) -> str:
+        options, run = self.options, dict[str, Any]()
+        if only := [case.id for case in again.cases] or options.only:
+            run["only"] = list(only)
+        if not again.cases and (options.shard or options.jobs > 1):
+            part, count = options.shard or (1, 1)
+            run["shard"] = (part + count * again.job, count * options.jobs)
+        if (repeat := max(again.repeat, options.repeat)) > 1:
+            run["repeat"] = repeat
+        settings = {**stated(self.settings), **self.settings.of_the_op}
+        is_one_case = len(again.cases) == 1 and isinstance(again.cases[0], Case)
+        return self.spell(Rerun(self.op, stated(selection), settings, run, again.job, is_one_case))
 
-    def _collect(self, finished: Finished, total: int) -> tuple[dict[AnyCase, Report], str]:
-        """The reports, and why some cases have none."""
-        reports: dict[AnyCase, Report] = {}
+    def _collect(self, finished: Finished, total: int, reports: dict[AnyCase, Report]) -> str:
+        """Adds to `reports`. Says why some cases have none."""
         failed = time_outs = 0
         with closing(finished):
             for case, report in progress(finished, self.op.name, total):
@@ -202,8 +234,8 @@ class Run:
                         if failed != self.options.max_failures
                         else counted(failed, "failure")
                     )
-                    return reports, f"The run stopped after {why}: {total - len(reports)} cases were not run."
-        return reports, ""
+                    return f"The run stopped after {why}: {total - len(reports)} cases were not run."
+        return ""
 
     def _in_jobs(self, kernel: Kernel, first: Driver, parts: Sequence[Sequence[AnyCase]]) -> Finished:
         """Each case with its report, as the jobs finish them."""

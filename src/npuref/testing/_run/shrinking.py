@@ -16,20 +16,20 @@ from .._cases.cropping import names_with_a_start, shrunk_from
 from .._cases.fitting import fitted, highest_rank
 from .._cases.layouts import is_stated
 from .._cases.sizing import fewest_axes, masks_of, resized
+from .._cases.variations import with_other_data
 from .._report import Report, counted
-from .groups import has_cause
+from .trials import OutOfBudget
 
 # How many other sets of data a length must stand up to, before it is called the start of a fault.
 _OTHER_DATA = 3
 
 
-class OutOfBudget(Exception):
-    """No more launches may be spent on this failure."""
-
-
 class Shrinker:
-    def __init__(self, case: Case, report: Report, run: Callable[[Case], Report], cause: str) -> None:
-        self._first, self._first_report, self._run, self._cause = case, report, run, cause
+    def __init__(
+        self, case: Case, report: Report, run: Callable[[Case], Report], is_alike: Callable[[Report], bool]
+    ) -> None:
+        """`is_alike` says whether a report shows the same fault."""
+        self._first, self._first_report, self._run, self._is_alike = case, report, run, is_alike
         #: The smallest call so far that fails, and its report.
         self._case, self._report = case if case.origin else shrunk_from(case), report
         self._tried = {self._case.id: report}
@@ -53,22 +53,13 @@ class Shrinker:
         is_smaller = self._case.id != start
         case, report = (self._case, self._report) if is_smaller else (self._first, self._first_report)
         report = report.with_lines(*["; ".join(findings)] * bool(findings))
-        if is_smaller:  # a small case fits faults that the first has ruled out
-            report = replace(report, guesses=()).with_lines(*self._about_the_first())
-        limits = [*report.limits, *(each for each in self._first_report.limits if each not in report.limits)]
-        if self._needs_layout:
-            needs_an_out = self._case.layouts.keys() - case.op.signature.inputs
-            limits.append(("without", ["strided-output" if needs_an_out else "strided"]))
-        return case, replace(report, limits=tuple(limits))
+        return case, report.with_lines(*self._about_the_first()) if is_smaller else report
 
-    def rules_out(self, other: object) -> bool:
-        """Whether a case lacks something that this failure was found to need."""
-        return isinstance(other, Case) and (
-            (self._needs_layout and not other.layouts)
-            or (self._needs_rank and highest_rank(other) < highest_rank(self._case))
-            # A length that was found on one axis may really be a count of all elements.
-            or any(other.size < length for length, _ in self._thresholds)
-        )
+    def has_its_needs(self, other: Case) -> bool:
+        """A length that was found on one axis may really be a count of all elements, or of their bytes."""
+        ratio = max(other.dtype.itemsize / self._case.dtype.itemsize, 1)
+        has_the_rank = not self._needs_rank or highest_rank(other) >= highest_rank(self._case)
+        return has_the_rank and all(other.size * ratio >= length for length, _ in self._thresholds)
 
     def _about_the_first(self) -> Iterator[str]:
         pattern = self._first_report.pattern
@@ -86,7 +77,7 @@ class Shrinker:
     def _take_if_it_fails(self, wanted: Case | None) -> bool:
         case = wanted and fitted(wanted)
         report = self._report_on(case)
-        if case and report is not None and has_cause(report, self._cause):
+        if case and report is not None and self._is_alike(report):
             self._case, self._report = case, report
             return True
         return False
@@ -120,18 +111,20 @@ class Shrinker:
             for axis in self._axes():
                 self._smallest_length(axis)
             long_axes = len(self._axes())
-            passes_with_fewer = self._fewer_axes()
+            with_fewer = self._fewer_axes()
             if len(self._axes()) == long_axes:  # or else two have merged, and the new one may shrink
                 break
         # Strides and broadcasting need two axes to show, so that says nothing more.
         spare = sum(len(axes) - (math.prod(axes) > 1) for axes in self._case.form.lengths.values())
-        self._needs_rank = passes_with_fewer and spare > bool(self._needs_layout or masks_of(self._case))
-        if self._needs_rank:
-            self._findings.append(f"it needs rank {highest_rank(self._case)}")
+        rank = highest_rank(self._case)
+        below = next((case for case in with_fewer if highest_rank(case) == rank - 1), None)
+        if below and spare > bool(self._needs_layout or masks_of(self._case)) and self._is_the_start(below):
+            self._needs_rank = True
+            self._findings.append(f"it needs rank {rank}")
 
-    def _fewer_axes(self) -> bool:
-        """Merge the first axes of each name. Says whether a call with fewer was tried in vain."""
-        signature, is_in_vain = self._case.op.signature, False
+    def _fewer_axes(self) -> list[Case]:
+        """Merge the first axes of each name. Gives the calls with fewer axes that were tried in vain."""
+        signature, in_vain = self._case.op.signature, []
         self._merge_names()
         for name in (name for name in signature.names if name in signature.stars):
             axes = self._case.form.lengths[name]
@@ -141,8 +134,8 @@ class Shrinker:
                 if case and case.shape and case.form.lengths[name] == merged:
                     if self._take_if_it_fails(case):
                         break
-                    is_in_vain = True
-        return is_in_vain
+                    in_vain.append(case)
+        return in_vain
 
     def _merge_names(self) -> None:
         """Names that stand in the same tensors may be one thing to a kernel, as rows around an axis are."""
@@ -235,14 +228,15 @@ class Shrinker:
     def _is_the_start(self, below: Case) -> bool:
         """A smaller call may pass only because it has lost the values that go wrong."""
 
-        def passes_with_other_data(case: Case, turn: int) -> bool:
+        def passes(case: Case, turn: int) -> bool:
             assert case.origin
             first, *rest = case.start or (0,)
-            origin = replace(case.origin, seed=case.origin.seed + turn)
+            # Strides may repeat a few values, and so leave little chance to go wrong.
+            origin = replace(with_other_data(case.origin, turn - 1), layouts={})
             return self._run(replace(case, origin=origin, start=(first + turn, *rest))).ok
 
         turns = range(1, _OTHER_DATA + 1)
-        if not (self._report_on(below) and all(passes_with_other_data(below, turn) for turn in turns)):
+        if not (self._report_on(below) and all(passes(below, turn) for turn in turns)):
             return False
         # With few elements wrong, one set of data may be right by chance.
-        return sum(not passes_with_other_data(self._case, turn) for turn in turns) > _OTHER_DATA // 2
+        return sum(not passes(self._case, turn) for turn in turns) > _OTHER_DATA // 2

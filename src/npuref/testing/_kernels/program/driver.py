@@ -21,6 +21,7 @@ from ..._cases.memory import differences
 from ..._files.case_folder import CaseFolder
 from ..._files.claim import require_room
 from ..._files.rows import folder_name
+from ..._judge.evidence import with_small_inputs
 from ..._report import Outcome, Report, failure
 from ..driver import OF_A_PROGRAM, AnyCase, Driver, Settings
 from ..process import Process, describe_exit
@@ -34,20 +35,11 @@ class Launch(NamedTuple):
     last_words: Sequence[str] = ()
 
 
-class Place(NamedTuple):
-    """Where one job runs."""
-
-    #: None is the folder for temporary files.
-    root: Path | None
-    device: str
-    #: Is given each failing case's folder and report, before that is removed.
-    keep: Callable[[CaseFolder, Report], None]
-
-
 class ProgramDriver(Driver):
-    def __init__(self, command: Command, settings: Settings, place: Place) -> None:
-        self._command, self._keep, self._settings, self._device = command, place.keep, settings, place.device
-        self._scratch = Path(tempfile.mkdtemp(prefix=".running-", dir=place.root))
+    def __init__(self, command: Command, settings: Settings, device: str) -> None:
+        self._command, self._settings, self._device = command, settings, device
+        kept = settings.failed_outputs
+        self._scratch = Path(tempfile.mkdtemp(prefix=".running-", dir=kept.root if kept else None))
         self._here = Path.cwd()  # by its name, since the program may remove it and make it again
         self.abilities = OF_A_PROGRAM._replace(
             description=f"the program {shlex.join(command.words)}", runs_lists=command.uses("list")
@@ -61,8 +53,15 @@ class ProgramDriver(Driver):
             with self._new_folders(batch) as folders:
                 for folder, report in zip(folders, self._run_batch(folders)):
                     if not report.ok:
-                        self._keep(folder, report)
+                        self._keep_outputs(folder)
+                        report = with_small_inputs(report, folder.case)
                     yield report
+
+    def _keep_outputs(self, folder: CaseFolder) -> None:
+        if (kept := self._settings.failed_outputs) and (new := kept.new_folder(folder.case)):
+            for path, _ in folder.files("output"):
+                if path.is_file() and not path.is_symlink():
+                    path.rename(new.path / path.name)
 
     def _batches(self, cases: Sequence[Case]) -> Iterable[Sequence[Case]]:
         return ([case] for case in cases)

@@ -14,7 +14,7 @@ from ..._files.case_folder import CaseFolder
 from ..._report import Outcome, Report, failure
 from ..driver import Settings
 from .command import Command, filled_in
-from .driver import Place, ProgramDriver, changed_inputs
+from .driver import ProgramDriver, changed_inputs
 from .fixed_paths import FixedPaths
 
 # A signal may go to another thread, and only shows in this one once it stops waiting.
@@ -23,9 +23,9 @@ _POLL_SECONDS = 0.05
 
 class FixedPathDriver(ProgramDriver):
     def __init__(
-        self, command: Command, settings: Settings, place: Place, fixed_paths: FixedPaths, ends_last: bool
+        self, command: Command, settings: Settings, device: str, fixed_paths: FixedPaths, ends_last: bool
     ) -> None:
-        super().__init__(command, settings, place)
+        super().__init__(command, settings, device)
         self._fixed_paths, self._ends_last = fixed_paths, ends_last
 
     def close(self) -> None:

@@ -1,0 +1,235 @@
+"""Wrong definitions: an op's own, and those that any op has, which are its definition on changed tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from ..._base import dtypes
+from ..._base.dtypes import Array, DType, bits, differs, is_float, is_nan, magnitude, name_of
+from ..._base.errors import OpError
+from ..._base.tensors import span
+from ..._ops.op import Op
+from ..._ops.own_definition import OwnDefinition
+from ..._ops.parts import Call, as_tuples, elements_at, positions_of
+from .._cases.layouts import geometry
+from .._cases.memory import GUARD_BYTES, guarded_copy
+from .._clues import Variant
+from .answer import wrong_elements
+from .facts import poison
+from .sample import MOST_ELEMENTS, Sample
+
+Change = Callable[[Array], Array]
+#: (part) -> that part as the mistake has it, with the mistake's results as its goldens.
+Prediction = Callable[[Call], Call]
+
+STRIDES = "strides were ignored"
+_SATURATED = "saturation: values past some limit became that limit"
+
+
+def agreement(
+    sample: Sample, layouts: Mapping[str, str], only: Collection[Variant] | None = None
+) -> Iterator[tuple[Variant, Array | None]]:
+    """For each mistake, the elements that are what it predicts. None if the call is too large to try it."""
+    part = sample.parts[0]
+    is_small = bool(part.signature.indexes) or max(x.size for x in part.inputs) <= MOST_ELEMENTS
+    for number, (name, predict) in enumerate([*_of_the_op(sample), *_with_other_strides(sample, layouts)]):
+        if only is not None and (name, number) not in only:
+            continue
+        if not (predict and is_small):
+            yield Variant(name, number), None
+            continue
+        with suppress(OpError):  # a user's definition need not take changed inputs, and a folder has none
+            masks = [_departs(part, predict(part), sample.answer.exact) for part in sample.parts]
+            yield Variant(name, number), ~sample.flat(masks)
+
+
+def _departs(part: Call, predicted: Call, exact: bool) -> list[Array]:
+    """Where a mistake gives a NaN or a zero of its own, chips differ on which one."""
+    return [
+        wrong
+        & differs(guess, out)
+        & (differs(guess, out, any_nan=True, any_zero=True) | ~differs(guess, right))
+        if wrong.any()
+        else wrong
+        for wrong, guess, out, right in zip(
+            wrong_elements(predicted, exact), predicted.goldens, predicted.outputs, part.goldens
+        )
+    ]
+
+
+def _of_the_op(sample: Sample) -> Iterator[tuple[str, Prediction | None]]:
+    op, call = sample.answer.op, sample.answer.parts.call
+    signature, x = op.signature, call.input(op.signature.data[0])
+    for name, definition in op.mistakes.items():
+        yield name, partial(_by_definition, OwnDefinition(op.name, definition))
+    for name, change in _changes(x.dtype):
+        yield name, partial(_on_results, change)
+        # An op with indices only moves values, and its table may be too large to change.
+        if not signature.indexes and len(signature.positions) < len(signature.outputs):
+            yield name, partial(_on_inputs, op, change)
+        if signature.positions:
+            yield name, partial(_when_comparing, op, change)
+    if signature.positions:
+        yield "the indices count from 1", _counting_from_1
+    for index in signature.indexes if sample.answer.parts.axes == call.form.free else ():
+        for name, change in _changes_of_tuples(*as_tuples(call, index)):
+            yield name, partial(_on_tuples, op, index, change)
+
+
+def _giving(part: Call, results: list[Array]) -> Call:
+    shaped = [np.broadcast_to(x, out.shape).astype(out.dtype) for x, out in zip(results, part.outputs)]
+    return part._replace(goldens=shaped)
+
+
+def _by_definition(definition: OwnDefinition, part: Call) -> Call:
+    return _giving(part, definition.results(part))
+
+
+def _on_results(change: Change, part: Call) -> Call:
+    roles, dtype = part.signature.tensor_roles, part.input(part.signature.data[0]).dtype
+    changed = [
+        change(x)
+        if x.dtype == dtype and name not in part.signature.positions and not roles[name].dtype
+        else x
+        for name, x in zip(part.signature.outputs, part.goldens)
+    ]
+    return part._replace(goldens=changed)
+
+
+def _computed(op: Op, part: Call, changed: Mapping[str, Array]) -> Call:
+    part = part._replace(inputs=[changed.get(name, part.input(name)) for name in op.signature.inputs])
+    return part._replace(goldens=op.computed(part, part.outputs))
+
+
+def _on_inputs(op: Op, change: Change, part: Call) -> Call:
+    return _computed(op, part, {name: change(part.input(name)) for name in op.signature.data})
+
+
+def _when_comparing(op: Op, change: Change, part: Call) -> Call:
+    """Only the positions come from changed values. If ties were open here, almost any answer would fit."""
+    results = dict(zip(op.signature.outputs, _on_inputs(op, change, part).goldens))
+    for name in op.signature.outputs:
+        if positions := positions_of(part, name):
+            results[name] = elements_at(part, positions, results[positions])[0]
+    return part._replace(goldens=list(results.values()))
+
+
+def _counting_from_1(part: Call) -> Call:
+    names, positions = part.signature.outputs, part.signature.positions
+    lowered = [
+        np.asarray(x - x.dtype.type(1)) if name in positions else x for name, x in zip(names, part.outputs)
+    ]
+    return part._replace(outputs=lowered)
+
+
+def _on_tuples(op: Op, index: str, change: Change, part: Call) -> Call:
+    tuples, axes = as_tuples(part, index)
+    changed = change(tuples.astype(np.int64)) % np.maximum(axes, 1)
+    return _computed(op, part, {index: changed.reshape(part.input(index).shape)})
+
+
+def _changes_of_tuples(every: Array, axes: tuple[int, ...]) -> Iterator[tuple[str, Change]]:
+    if every.size and 0 not in axes:
+        first, steps = every[(0,) * (every.ndim - 1)].astype(np.int64), np.cumprod((1, *axes[:0:-1]))[::-1]
+        yield "every slice comes from the first tuple", lambda tuples: tuples * 0 + first
+        yield "the coordinates of each tuple were reversed", lambda tuples: tuples[..., ::-1]
+        yield "negative coordinates were clamped to 0", lambda tuples: tuples.clip(0)
+        yield (
+            "negative coordinates were used as they are",
+            lambda tuples: (tuples @ steps)[..., None] // steps,
+        )
+
+
+def _with_other_strides(
+    sample: Sample, layouts: Mapping[str, str]
+) -> Iterator[tuple[str, Prediction | None]]:
+    call = sample.answer.parts.call
+    tensors = dict(zip(call.signature.inputs + call.signature.outputs, [*call.inputs, *call.outputs]))
+    strides = {name: geometry(layout, tensors[name].shape)[0] for name, layout in layouts.items()}
+    strided = [name for name in strides if strides[name] != geometry("dense", tensors[name].shape)[0]]
+    for ignored in (each for count in range(len(strided)) for each in combinations(strided, count + 1)):
+        # What lies past a tensor's guard is unknown.
+        overruns = [
+            (tensors[name].size - span(tensors[name].shape, strides[name])) * tensors[name].itemsize
+            for name in ignored
+        ]
+        can_be_tried = sample.is_whole and max(overruns) <= GUARD_BYTES
+        yield STRIDES, partial(_as_if_dense, sample.answer.op, layouts, ignored) if can_be_tried else None
+
+
+def _as_if_dense(op: Op, layouts: Mapping[str, str], ignored: tuple[str, ...], part: Call) -> Call:
+    """The definition on the kernel's memory, with these tensors read or written in C order."""
+    signature = op.signature
+    before = dict(zip(signature.outputs, map(poison, part.goldens))) | dict(
+        zip(signature.inputs, part.inputs)
+    )
+    views = {name: guarded_copy(x, layouts.get(name, "dense")) for name, x in before.items()}
+    seen = dict(views)
+    for name in ignored:
+        steps = np.empty_like(before[name], order="C").strides
+        seen[name] = np.lib.stride_tricks.as_strided(bits(views[name]), strides=steps).view(views[name].dtype)
+    part = part._replace(inputs=[seen[name].copy() for name in signature.inputs])
+    for index in signature.indexes:
+        part = _on_tuples(op, index, lambda tuples: tuples, part)
+    for name, result in zip(signature.outputs, op.computed(part, part.outputs)):
+        bits(seen[name])[...] = bits(result)
+    return part._replace(goldens=[views[name] for name in signature.outputs])
+
+
+def _changes(dtype: DType) -> Iterator[tuple[str, Change]]:
+    """What may happen to a value of this dtype on its way through a kernel."""
+    if is_float(dtype):
+        for change in (dtypes.flushed, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)):
+            yield "subnormals were flushed to zero", change
+        yield "NaNs became 0", lambda x: _zero_where(is_nan(x), x)
+        yield _SATURATED, _finite
+        yield _SATURATED, lambda x: _finite(_zero_where(is_nan(x), x))  # as on the first Ascend chips
+        for integer, saturates in ((np.int32, False), (np.int32, True), (np.int64, False)):
+            for keeps_sign in (False, True):
+                yield (
+                    f"values passed through {integer.__name__}",
+                    partial(_through_integer, integer, saturates, keeps_sign),
+                )
+    elif dtype.itemsize == 8:
+        for name in ("int32", "uint32"):
+            yield "64 bits were narrowed to 32: the upper half is lost", partial(_through, name)
+    for name in ("float64", "float32", "float16", "bfloat16"):
+        if dtype.itemsize > 1 and not _holds(dtypes.parse(name), dtype):
+            yield f"values passed through {name}", partial(_through, name)
+    for limit in (65504, 2**31 - 1) if dtype.itemsize > 2 else ():
+        yield _SATURATED, partial(_clipped, limit)
+
+
+def _holds(wide: DType, dtype: DType) -> bool:
+    return wide == dtype or wide.itemsize > dtype.itemsize
+
+
+def _zero_where(mask: Array, x: Array) -> Array:
+    return np.where(mask, np.zeros((), bits(x).dtype), bits(x)).view(x.dtype)
+
+
+def _finite(x: Array) -> Array:
+    return np.asarray(bits(x) - (magnitude(x) == dtypes.infinity_bits(x.dtype))).view(x.dtype)
+
+
+def _clipped(limit: int, x: Array) -> Array:
+    lowest = 0 if x.dtype.kind == "u" else -limit - (limit > 65504)
+    return np.asarray(np.clip(x, x.dtype.type(lowest), x.dtype.type(limit)))
+
+
+def _through(name: str, x: Array) -> Array:
+    step = np.float32 if "bfloat16" in (name, name_of(x.dtype)) else x.dtype  # ml_dtypes lacks some casts
+    return x.astype(step, copy=False).astype(dtypes.parse(name)).astype(step, copy=False).astype(x.dtype)
+
+
+def _through_integer(integer: type[np.signedinteger], saturates: bool, keeps_sign: bool, x: Array) -> Array:
+    """A float that does not fit becomes the lowest integer on x86. On Arm it saturates, and a NaN is 0."""
+    wide, ends = x.astype(np.float64), np.iinfo(integer)
+    beyond = np.nan_to_num(wide).clip(ends.min, ends.max) if saturates else ends.min
+    whole = np.where(np.abs(wide) < -float(ends.min), np.trunc(wide) + 0.0, beyond)
+    return np.asarray(np.copysign(whole, wide) if keeps_sign else whole).astype(x.dtype)

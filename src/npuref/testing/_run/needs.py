@@ -1,0 +1,192 @@
+"""What a failure needs, found by stating a limit and running again. A member that lacks it has another bug."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from ..._base import dtypes
+from ..._base.dtypes import differs, name_of
+from ..._base.tensors import round_up
+from .._cases import values
+from .._cases.case import Case
+from .._cases.cropping import shrunk_from
+from .._cases.fitting import fitted, highest_rank, longest_axis, traits
+from .._cases.sizing import resized, with_dtypes
+from .._cases.variations import with_last_axes, with_other_data
+from .._kernels.driver import AnyCase
+from .._report import Limit, Report
+
+# So many of the smallest members must pass for a need, and then so many of all for a hint.
+_FOR_A_NEED, _FOR_A_HINT = 4, 6
+# A length that is a multiple of this leaves no partial block, in any dtype.
+_EVEN = 32
+
+
+class _Candidate(NamedTuple):
+    limit: Limit
+    leaves_out: Callable[[Case], bool]
+    #: False if one bug may well lie on both sides of the limit.
+    splits: bool = False
+
+
+class Needs:
+    def __init__(
+        self,
+        smallest: Case,
+        members: Sequence[Case],
+        ran: Mapping[AnyCase, Report],
+        passes: Callable[[Case], bool],
+    ) -> None:
+        self._smallest, self._passes = smallest, passes
+        self._ran = [case for case in ran if isinstance(case, Case)]
+        #: Those that have all that the smallest needs.
+        self.members = sorted(members, key=lambda case: case.nbytes)
+        self.hint: Limit | None = None
+
+    def keep(self, has_it: Callable[[Case], bool]) -> None:
+        self.members = list(filter(has_it, self.members)) or self.members
+
+    def try_even_lengths(self) -> None:
+        """A bug in the tail must not hide the failures that have no tail."""
+        for name, axes in self._smallest.form.lengths.items():
+            has_a_tail, length = partial(_has_a_tail, name), axes[-1] if axes else 1
+            if has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
+                passes = partial(self._passes_at, name)
+                even = (round_up(length, _EVEN) + more * _EVEN for more in range(3))
+                # The new values must be able to show the bug at all.
+                if all(map(passes, even)) and not (passes(length) and passes(length + _EVEN)):
+                    self.keep(has_a_tail)
+
+    def _passes_at(self, name: str, length: int) -> bool:
+        case = with_last_axes(self._smallest, {name: length})
+        return case is not None and self._passes(case)
+
+    def try_limits(self, example: Case, may_split: bool) -> None:
+        """The narrowest comes first. `example` shows which kinds of values matter."""
+        for limit, leaves_out, splits in (*self._on_values(example), *self._on_calls()):
+            outside = list(filter(leaves_out, self.members))
+            does_split = len(outside) < len(self.members)
+            if not outside or (not (splits and may_split) if does_split else self.hint):
+                continue
+            if all(map(partial(self._cures, limit), [self._smallest, *outside[:_FOR_A_NEED]])):
+                others = outside[_FOR_A_NEED:][:: -math.ceil(len(outside) / _FOR_A_HINT)]
+                self.members = outside
+                # One that still fails may have both bugs. Without a second bug, the limit is no cure.
+                uncured = [case for case in others if not self._cures(limit, case)]
+                if does_split or not uncured:
+                    self.members = [case for case in outside if case not in uncured]
+                    self.hint = self.hint or limit
+
+    def _cures(self, limit: Limit, case: Case) -> bool:
+        changed = _within(limit, case, [each.dtype for each in self.members])
+        return changed is not None and self._passes(changed)
+
+    def _on_values(self, case: Case) -> Iterator[_Candidate]:
+        """The fewest kinds of values without which `case` passes."""
+        words = [word for word in values.WORDS if _has_values([word], case)]
+        if words and self._cures(("without", words), case):
+            for word in list(words):
+                if (fewer := [each for each in words if each != word]) and self._cures(
+                    ("without", fewer), case
+                ):
+                    words = fewer
+            words = [word for word in words if not (word.endswith("-nan") and "nan" in words)]
+            yield _Candidate(("without", words), partial(_has_values, words), splits=True)
+
+    def _on_calls(self) -> list[_Candidate]:
+        case, members = self._smallest, set(self.members)
+
+        def is_to_the_point(candidate: _Candidate) -> bool:
+            """Most of what it leaves out has failed, and far less of the rest. A dense call is still the same."""
+            outside = [each in members for each in self._ran if candidate.leaves_out(each)]
+            share_inside = (len(members) - sum(outside)) / max(len(self._ran) - len(outside), 1)
+            is_on_strides = candidate.limit in (("without", ["strided"]), ("without", ["strided-output"]))
+            return is_on_strides or (
+                len(outside) > 1 and sum(outside) / len(outside) >= max(0.5, 2 * share_inside)
+            )
+
+        found = [
+            _Candidate(
+                ("without", [word]),
+                partial(_has_trait, word),
+                word not in ("partial-block", "strided-output"),
+            )
+            for word in sorted(traits(case))
+        ]
+        for name, measure in (
+            ("max_rank", highest_rank),
+            ("max_elements", lambda each: each.size),
+            ("max_axis", longest_axis),
+        ):
+            if (most := min(map(measure, [case, *members])) - 1) > 0:
+                found.append(_Candidate((name, most), partial(_is_above, measure, most)))
+        for lacking in {frozenset([case.dtype]), frozenset(each.dtype for each in members)}:
+            if others := [name_of(dtype) for dtype in case.limits.dtypes if dtype not in lacking]:
+                found.append(
+                    _Candidate(
+                        ("dtypes", others), partial(_lacks_dtype, case.op.signature.data[0], others), True
+                    )
+                )
+        for index in case.op.signature.indexes:
+            for other in sorted({name_of(each.tensors[index].dtype) for each in self._ran}):
+                found.append(_Candidate(("index_dtype", other), partial(_lacks_dtype, index, [other]), True))
+        chosen = [each for each in found if each.leaves_out(case) and is_to_the_point(each)]
+        return sorted(chosen, key=lambda each: sum(map(each.leaves_out, self._ran)))
+
+
+def _has_a_tail(name: str, case: Case) -> bool:
+    return bool((case.form.lengths[name] or (1,))[-1] % _EVEN)
+
+
+def _has_values(words: Sequence[str], case: Case) -> bool:
+    return dtypes.is_float(case.dtype) and any(
+        differs(x, values.without(x, words)).any() for x in case.data()
+    )
+
+
+def _has_trait(word: str, case: Case) -> bool:
+    return word in traits(case)
+
+
+def _is_above(measure: Callable[[Case], int], most: int, case: Case) -> bool:
+    return measure(case) > most
+
+
+def _lacks_dtype(tensor: str, names: Sequence[str], case: Case) -> bool:
+    return name_of(case.tensors[tensor].dtype) not in names
+
+
+def _within(limit: Limit, case: Case, failing: Sequence[dtypes.DType]) -> Case | None:
+    """The nearest call within the limit. It keeps its data if it keeps its dtypes and shapes."""
+    (name, value), signature = limit, case.op.signature
+    if name == "without":
+        limits = replace(case.limits, without=(*case.limits.without, *value))
+        if value[0] in values.WORDS:
+            return replace(case, limits=limits)
+        if value[0].startswith("strided"):
+            return fitted(replace(case if case.origin else shrunk_from(case), limits=limits))
+    elif name == "dtypes":
+        limits = replace(case.limits, dtypes=tuple(map(dtypes.parse, value)))
+    else:
+        limits = replace(case.limits, **{name: dtypes.parse(value) if name == "index_dtype" else value})
+    # Of the other dtypes, one that has failed too is the likeliest to show the same bug.
+    dtype = max(
+        limits.dtypes,
+        key=lambda each: (
+            each == case.dtype,
+            each in failing,
+            each.itemsize == case.dtype.itemsize,
+            dtypes.is_float(each) == dtypes.is_float(case.dtype),
+        ),
+    )
+    lengths, attributes = dict(case.form.lengths), dict(case.attributes)
+    if value in (["empty"], ["scalar"]):
+        lengths = {each: tuple(max(length, 1) for length in axes) or (1,) for each, axes in lengths.items()}
+    if value == ["negative-indices"]:
+        attributes |= {str(role.negative): False for role in signature.indexes.values()}
+    wanted = replace(with_other_data(case, 0), limits=limits, attributes=attributes)
+    return resized(with_dtypes(wanted, dtype, limits.index_dtype), lengths)

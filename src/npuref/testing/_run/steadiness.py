@@ -1,0 +1,136 @@
+"""Running a failure again, to tell a sure one from a first call, from kept state and from a race."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from .._cases.case import Case
+from .._kernels.driver import AnyCase
+from .groups import Again, Bug
+from .trials import OutOfBudget, Trials
+
+# The example is run again a few times, and more for as long as that is quick.
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
+_CONFIRMATIONS = 3
+# So many earlier calls can be run, and then halved down to one, within a group's launches.
+_MOST_SUSPECTS = 16
+#: What a kernel may store a plan under.
+_CACHE_KEYS: Sequence[Callable[[Case], object]] = (
+    lambda case: case.shape,
+    lambda case: case.specs[0].size,
+    lambda case: case.dtype,
+    lambda case: len(case.shape),
+)
+
+
+class Steadiness:
+    def __init__(self, trials: Trials, jobs: Sequence[Sequence[AnyCase]], bug: Bug, example: Case) -> None:
+        """`jobs` has each job's cases, in the order in which they ran."""
+        self._trials, self._bug, self._example = trials, bug, example
+        self._places = {
+            case: (job, place) for job, cases in enumerate(jobs) for place, case in enumerate(cases)
+        }
+        self._jobs, self._job = jobs, self._places[example][0]
+        self._abilities = trials.driver_of(self._job).abilities
+
+    def is_sure(self) -> bool:
+        """Whether the example fails every time. If not, the bug is told why, and how to see it again."""
+        first, *later = failed = self._run_again()
+        if all(failed):
+            return True
+        with suppress(OutOfBudget):
+            if first and not any(later) and self._always_fails_after([]):
+                self._bug.finding = (
+                    "it fails only as the first call of a process, and passes when it is run again"
+                )
+                return False
+            # A function that cannot be restarted may meet its first run with the state of the suite.
+            if (
+                (not first or self._abilities.is_an_object)
+                and len(set(later)) == 1
+                and self._explain_by_state()
+            ):
+                return False
+        self._explain_as_intermittent(sum(failed) + 1, len(failed) + 1)
+        return False
+
+    def _run_again(self) -> list[bool]:
+        failed: list[bool] = []
+        end = time.monotonic() + _SECONDS_FOR_RUNS
+        # A program that fails as it ends would fail only the last case of a list.
+        at_once = _FEWEST_RUNS if self._bug.members[self._example].mismatches else 1
+        while len(failed) < _FEWEST_RUNS or (len(failed) < _MOST_RUNS and time.monotonic() < end):
+            failed += [
+                not each.ok for each in self._trials.run([self._example] * at_once, self._job, not failed)
+            ]
+        return failed
+
+    def _fails_after(self, earlier: Sequence[AnyCase], case: AnyCase | None = None) -> bool:
+        case = case or self._example
+        return not self._trials.run([*earlier, case], self._places[case][0], fresh=True)[-1].ok
+
+    def _always_fails_after(self, earlier: Sequence[AnyCase]) -> bool:
+        return all(self._fails_after(earlier) for _ in range(_CONFIRMATIONS))
+
+    def _explain_by_state(self) -> bool:
+        tries = (self._history(self._example)[-1:], self._suspects(), [self._example])
+        earlier = next((calls for calls in tries if calls and self._fails_after(calls)), [])
+        while len(earlier) > 1:
+            middle = len(earlier) // 2
+            if not (half := next(filter(self._fails_after, (earlier[middle:], earlier[:middle])), None)):
+                break
+            earlier = half
+        if not (earlier and self._always_fails_after(earlier)):
+            return False
+        after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
+        alone = "when it is repeated" if self._abilities.is_an_object else "alone"
+        self._bug.finding = (
+            f"it fails only after earlier calls: {self._example.id} passes {alone}, and fails after {after}"
+        )
+        self._bug.agains = {case: Again([], self._places[case][0]) for case in self._bug.members}
+        self._bug.agains[self._example] = self._again(earlier, self._example)
+        with suppress(OutOfBudget):  # the others keep a line that runs all that came before them
+            for case in (case for case in self._bug.members if case is not self._example):
+                tries = (self._history(case)[-len(earlier) :], earlier)
+                if calls := next((calls for calls in tries if self._fails_after(calls, case)), None):
+                    self._bug.agains[case] = self._again(calls, case)
+        return True
+
+    def _again(self, earlier: Sequence[AnyCase], case: AnyCase) -> Again:
+        others = [each for each in earlier if each is not case]
+        return Again([*others, case], self._places[case][0], repeat=1 + (case in earlier))
+
+    def _explain_as_intermittent(self, count: int, runs: int) -> None:
+        bug, finding = self._bug, f"intermittent: {self._example.id} failed in {count} of {runs} runs"
+        if count > 1:
+            bug.finding = f"{finding}; look for a race, or for unset memory"
+            # So many runs all pass only about once in 20,000 times.
+            bug.agains = {
+                case: Again([case], self._places[case][0], 10 * runs // count) for case in bug.members
+            }
+            return
+        is_first = self._abilities.is_an_object and not self._history(self._example)
+        hidden = "it was the first call, which only a kernel that is given by name can have again"
+        bug.finding = (
+            f"{finding}; {hidden if is_first else 'a rare race or the earlier calls may be the reason'}"
+        )
+        bug.agains = {case: Again([], self._places[case][0]) for case in bug.members}
+
+    def _history(self, case: AnyCase) -> Sequence[AnyCase]:
+        job, place = self._places[case]
+        return self._jobs[job][:place]
+
+    def _suspects(self) -> Sequence[AnyCase]:
+        """The earlier calls that are the likeliest to have left a state, in the order in which they ran."""
+        history = self._history(self._example)
+        if self._abilities.runs_lists:
+            return history
+        calls = [each for each in history if isinstance(each, Case)]
+        likely: list[AnyCase] = [*calls[:1], *sorted(calls, key=lambda each: -each.nbytes)[:2]]
+        for key in _CACHE_KEYS:
+            alike = [each for each in calls if key(each) == key(self._example)]
+            likely += alike[:1] + alike[-1:]
+        chosen = list(dict.fromkeys([*likely, *reversed(history)]))[:_MOST_SUSPECTS]
+        return [each for each in history if each in chosen]
