@@ -24,7 +24,7 @@ from npuref import _cli as cli
 from npuref._fast import blocks
 from npuref._fast.median import selection
 from npuref.testing._cases.sequence import sequence
-from npuref.testing._run import investigation
+from npuref.testing._run import steadiness
 
 # No test multiplies matrices, and the threads for that would add a third to the start of each Python.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -76,7 +76,7 @@ def cases_drawn_once():
 def few_reruns(request, monkeypatch):
     """A failure is run again 5 times, and not 20, unless the test counts those runs."""
     if not request.node.get_closest_marker("counts_reruns"):
-        monkeypatch.setattr(investigation, "_MOST_RUNS", 5)
+        monkeypatch.setattr(steadiness, "_MOST_RUNS", 5)
 
 
 @pytest.fixture

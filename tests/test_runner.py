@@ -14,7 +14,7 @@ from kernels.parts import shifted, spoiling, zero_from
 
 import npuref
 from npuref import OpError, testing
-from npuref.testing._run import investigation
+from npuref.testing._run import trials
 
 SMALL = {"level": "quick", "max_elements": 70_000, "dtypes": ["f16"]}
 
@@ -180,7 +180,7 @@ def test_shrinking_stays_within_the_limits_and_its_budget():
     )
     assert all(shape[-1] % 16 == 0 and max(shape) <= 8192 for shape in shapes)
     assert "passes at 4,992 elements, fails at 5,008" in str(summary)
-    assert 48 < len(shapes) <= 48 + investigation.LAUNCHES_FOR_A_GROUP * len(summary.smallest)
+    assert 48 < len(shapes) <= 48 + trials.LAUNCHES_FOR_A_GROUP * len(summary.smallest)
     shapes.clear()
     assert (
         "passes at" not in str(testing.run_suite("floor", quiet(kernel), shrink=False, **SMALL))
@@ -189,11 +189,11 @@ def test_shrinking_stays_within_the_limits_and_its_budget():
 
 
 def test_a_spent_budget_leaves_a_failure(monkeypatch):
-    monkeypatch.setattr(investigation, "LAUNCHES_FOR_A_GROUP", 7)
+    monkeypatch.setattr(trials, "LAUNCHES_FOR_A_GROUP", 7)
     assert "shrinking stopped" in str(
         testing.run_suite("floor", wrong("floor: 16-bit element count"), **SMALL)
     )
-    monkeypatch.setattr(investigation, "SECONDS_IN_ALL", -1)
+    monkeypatch.setattr(trials, "SECONDS_IN_ALL", -1)
     summary = testing.run_suite("floor", np.zeros_like, **SMALL)
     assert not summary.ok and "no time to run it again" in str(summary)
 

@@ -196,7 +196,7 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     names = {
         "check": ["target", "index_dtype", "padding", "exact"],
         "verify": ["only", "exact"],
-        "gen": [*of_cases, "only", "exact"],
+        "gen": [*(name for name in of_cases if name != "replay"), "only", "exact"],
         "test": [*of_cases, *(name for name in of_a_run if of_a_run[name].help)],
     }[command]
     groups = [parser.add_argument_group(title) for title in ("how to run and judge", "which cases")]
@@ -232,4 +232,8 @@ def _add_kernel(parser: argparse.ArgumentParser) -> None:
     add_paths("-o", "--output", help="where it always writes its outputs")
     add = parser.add_argument
     add("--list", action="store_true", help="print the ids, and run nothing")
-    add("--keep", metavar="DIR", help="where to keep failing cases (for a program: a new temporary folder)")
+    add(
+        "--keep",
+        metavar="DIR",
+        help="where to keep the failures, for --replay (for a program: a new temporary folder)",
+    )

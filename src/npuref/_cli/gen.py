@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     with claimed(root):
         require_room(root, nbytes)
         shown = progress(cases, "gen", len(cases))
-        write_folder(root, shown, selection.for_reports(), choice, left_out, options)
+        write_folder(root, op, shown, selection.for_reports(), choice, left_out, options)
     say(f"{op}: wrote {len(cases)} cases ({nbytes / 1e6:.1f} MB) to {args.folder}")
     say(f"Left out: {'; '.join([*choice.left_out([case.id for case in cases]), *left_out])}.")
     return 0

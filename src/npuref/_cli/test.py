@@ -6,7 +6,6 @@ import json
 import tempfile
 from argparse import Namespace
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 from .._base.printing import say
@@ -27,7 +26,9 @@ from .verdicts import announce, make_room_for_reports
 def run(args: Namespace) -> int:
     args.device = args.device and items(args.device)
     kernel, options = _called_kernel(args), {"jobs": len(args.device or [0]), **options_of(args, args.op)}
-    suite = Run.of(args.op, options, partial(_as_command, args))
+    suite = Run.of(
+        args.op, options, lambda rerun: _as_command(args, kernel.device(rerun.job) if kernel else None, rerun)
+    )
     if args.list:
         return _list(args, suite, kernel)
     if not kernel and not args.program:
@@ -48,8 +49,8 @@ def run(args: Namespace) -> int:
     )
     root = Path(args.keep or tempfile.mkdtemp(prefix="npuref-")).absolute()
     with claimed(root, is_ours=not args.keep):
-        results, kept = run_and_keep(suite, kernel, root)
-    return announce(args, results, root if kept else None)
+        results = run_and_keep(suite, kernel, root)
+    return announce(args, results, root if results.failures else None)
 
 
 def _called_kernel(args: Namespace) -> Kernel | None:
@@ -87,9 +88,9 @@ def _list(args: Namespace, suite: Run, kernel: Kernel | None) -> int:
     return 0
 
 
-def _as_command(args: Namespace, rerun: Rerun) -> str:
+def _as_command(args: Namespace, device: str | None, rerun: Rerun) -> str:
     kernel = {name: vars(args)[name] for name in ("aclnn", "api", "torch", "python")}
-    words = as_flags({**kernel, "device": args.device and args.device[:1]}, {})
+    words = as_flags({**kernel, "device": device if args.device or rerun.job else None}, {})
     words += [f"--{role}={path}" for role in ("input", "output") for path in vars(args)[role] or ()]
     return rerun.as_command(
         ["npuref", "test", args.op_name, *words], ["--", *args.program] * bool(args.program)

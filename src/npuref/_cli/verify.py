@@ -13,7 +13,7 @@ from ..testing._files.folder import StoredCase, read_folder
 from ..testing._files.judged_outputs import JudgedOutputs
 from ..testing._kernels.driver import AnyCase
 from ..testing._report import failure
-from ..testing._run.causes import Causes, is_shown_often
+from ..testing._run.causes import Causes
 from ..testing._run.chips import with_known_difference
 from ..testing._run.groups import Again, as_groups, bugs_in
 from ..testing._run.rerun import Rerun
@@ -31,6 +31,8 @@ def run(args: Namespace) -> int:
     make_room_for_reports(args, args.folder)
     root = Path(args.folder).absolute()
     stored, manifest = read_folder(root)
+    if not stored:
+        raise UsageError(f"{root} has only invalid calls, which have no outputs; run them with test --replay")
     op = stored[0].folder.case.op
     given = options_of(args, op)
     only = given.pop("only", None)
@@ -54,8 +56,8 @@ def run(args: Namespace) -> int:
         return Rerun(op, {}, settings, {"only": [case.id]}).as_command(["npuref", "verify", str(root)])
 
     failed = {case: report for case, report in reports.items() if not report.ok}
-    causes = Causes(failed, is_shown_often)
-    groups = as_groups(bugs_in(failed, causes), causes, False, lambda case: Again([case]), spell)
+    causes = Causes(failed)
+    groups = as_groups(bugs_in(failed, causes), causes, {}, spell)
     choice = manifest["chosen"].then_only(patterns_of(only)) if only else manifest["chosen"]
     facts = {
         name: manifest.get(name) for name in ("target", "seed", "level", "case_file") if manifest.get(name)

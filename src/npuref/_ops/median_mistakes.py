@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -46,13 +47,17 @@ def _places_in_the_sorted_row(x: Array, dim: int, keepdim: bool) -> tuple[Array,
     return values, np.full_like(indices, middle) if middle else indices  # cleared indices would look the same
 
 
-MISTAKES: dict[str, Callable[..., tuple[Array, Array]]] = {
+def _by_bits(keys: Callable[[Array], Array]) -> tuple[Callable[..., Any], ...]:
+    return partial(_sorted, keys=keys), partial(_sorted, keys=keys, finds_nans=False)
+
+
+MISTAKES: dict[str, Any] = {
     "the indices are places in the sorted row": _places_in_the_sorted_row,
     "this is the upper median": partial(_sorted, place=lambda n: n // 2),
     "the place in the sorted row is one too high": partial(_sorted, place=lambda n: min((n + 1) // 2, n - 1)),
     "the two middle values were averaged": _averaged,
-    "values were compared as unsigned bits": partial(_sorted, keys=bits),
-    "values were compared as signed bits": partial(_sorted, keys=signed_bits),
+    "values were compared as unsigned bits": _by_bits(bits),
+    "values were compared as signed bits": _by_bits(signed_bits),
     NANS_LAST: partial(_sorted, finds_nans=False),
     NANS_BY_SIGN: partial(_sorted, keys=lambda x: order_keys(x)[0], finds_nans=False),
 }

@@ -58,7 +58,8 @@ class Op:
     check_data: Callable[[str, Call], None] = refuse_bad_data
     proof: Proof | None = None
     #: Wrong definitions that kernels are known to follow, by the words that name each as a cause.
-    mistakes: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    #: A tuple has the ways in which one mistake is made.
+    mistakes: Mapping[str, Callable[..., Any] | tuple[Callable[..., Any], ...]] = field(default_factory=dict)
     #: Whether hard values test it only if they lie at the median of a row.
     takes_the_middle: bool = False
     #: For a name, what its size counts and where, as in "3 elements in a slice".

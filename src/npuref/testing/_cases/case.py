@@ -28,6 +28,8 @@ from .stream import Stream
 
 #: In the id of a shrunk case, this stands between the id of its origin and its own call.
 CUT = "+cut-"
+#: The `values` of a case whose data no id can give again.
+FROM_FILES = "files"
 _ATTRIBUTE_TEXT = {
     AttrType.INT: r"-?\d+",
     AttrType.NUMBER: r"-?(?:inf|nan|[\d.]+(?:e-?\d+)?)",

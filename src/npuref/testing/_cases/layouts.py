@@ -81,11 +81,15 @@ def geometry(layout: str, shape: Shape) -> tuple[tuple[int, ...], int]:
 
 
 def as_stored(x: Array, layout: str) -> Array:
-    """What a tensor of this layout holds, if its storage is filled from the first elements of `x`."""
+    """What a tensor of this layout holds: `x` if it can, or else what the first elements of `x` give."""
     if x.size == 0 or not shares_memory(layout, x.shape):
         return x
-    strides, storage = geometry(layout, x.shape)[0], np.ascontiguousarray(bits(x))
-    if span(x.shape, strides) > x.size:  # it has gaps too
-        storage = np.resize(storage, span(x.shape, strides))
+    strides = geometry(layout, x.shape)[0]
     steps = [stride * x.itemsize for stride in strides]
-    return np.ndarray(x.shape, storage.dtype, storage, 0, steps).view(x.dtype)
+    first = np.resize(bits(x).flat[: span(x.shape, strides)], span(x.shape, strides))  # it may have gaps too
+    written = np.ndarray(x.shape, first.dtype, first.copy(), 0, steps)
+    written[...] = bits(x)
+    stored = (
+        written if np.array_equal(written, bits(x)) else np.ndarray(x.shape, first.dtype, first, 0, steps)
+    )
+    return stored.view(x.dtype)

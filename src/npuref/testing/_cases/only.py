@@ -31,7 +31,7 @@ def matching(template: Case, every: Sequence[Case], patterns: Sequence[str]) -> 
             found.append(by_id[pattern])
         elif matches := [case for case in every if fnmatchcase(case.id, pattern)]:
             found += matches
-        elif spelled := _spelled_by(template, by_id, pattern):
+        elif spelled := spelled_by(template, by_id, pattern):
             for spec in (*spelled.tensors.values(), *(spelled.origin or spelled).tensors.values()):
                 require_size(op, spec.shape)
             found.append(spelled)
@@ -42,15 +42,16 @@ def matching(template: Case, every: Sequence[Case], patterns: Sequence[str]) -> 
     return each_once(found)
 
 
-def _spelled_by(template: Case, by_id: dict[str, Case], text: str) -> Case | None:
-    origin_id, is_shrunk, words = text.partition(CUT)
+def spelled_by(template: Case, by_id: dict[str, Case], text: str) -> Case | None:
+    """The call that an id spells, if it is within the limits. A shrunk one may come from a case in `by_id`."""
+    origin_id, is_shrunk, words = text.rpartition(CUT)
     case = None
     with suppress(ValueError):
         if not is_shrunk:
             dtype, values, words = text.removeprefix(f"{template.op}-").split("-", 2)
             if is_kind_of_values(template.op.signature, values):
                 case = parse_call(replace(template, values=values), dtypes.parse(dtype), words)
-        elif origin := by_id.get(origin_id) or _spelled_by(template, by_id, origin_id):
+        elif origin := by_id.get(origin_id) or spelled_by(template, by_id, origin_id):
             case = parse_call(shrunk_from(origin), origin.dtype, words)
     case = case and fitted(case)
     return case if case and case.id == text else None

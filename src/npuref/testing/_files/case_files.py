@@ -16,7 +16,7 @@ from ..._base.errors import FileError, OpError, Rule
 from ..._base.tensor_files import TensorFile, read_exactly
 from ..._base.tensors import Spec
 from ..._ops.op import Op
-from .._cases.case import Case
+from .._cases.case import FROM_FILES, Case
 from .._cases.fitting import has_a_result, is_within_limits, with_allowed_layouts
 from .._cases.stream import Stream
 from . import atk_json, ranges, ttk_csv
@@ -190,4 +190,4 @@ def _with_files(row: Row, case: Case, files: Sequence[TensorFile | None]) -> Cas
         case.op.check_data(case.op.name, case.op.bind(inputs, case.attrs))
     except (FileError, OpError) as error:
         raise row.error("files", error) from None
-    return replace(case, build=build)
+    return replace(case, build=build, values=FROM_FILES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,8 +20,9 @@ from ..._ops.attributes import Attrs, as_json
 from ..._ops.define import define, described
 from ..._ops.op import Op
 from ..._ops.signature import from_json
-from .._cases.case import Case
+from .._cases.case import CUT, Case
 from .._cases.choice import Choice
+from .._cases.layouts import ANY_LAYOUT
 from .._cases.limits import Limits
 from .._report import Report
 from . import ttk_csv
@@ -35,28 +37,36 @@ def _manifest_checksum(manifest: dict[str, Any]) -> str:
     return checksum(json.dumps(body, sort_keys=True).encode())
 
 
+class Kept(NamedTuple):
+    """What only a kept folder has."""
+
+    #: By id, how each stored case failed.
+    causes: Mapping[str, str]
+    runs: Sequence[Sequence[str]]
+    run_options: Attrs
+    #: The contents of further files, by name.
+    files: Mapping[str, bytes]
+
+
 def write_folder(
     root: Path,
+    op: Op,
     cases: Iterable[Case],
     chosen_with: Attrs,
     choice: Choice,
     left_out: Sequence[str],
     options: Attrs,
-    causes: Mapping[str, str] | None = None,
+    kept: Kept | None = None,
 ) -> None:
-    """Write all the files into a claimed folder, or else take back what was written.
-
-    `causes` says, by id, how each case of a kept folder failed.
-    """
+    """Write all the files into a claimed folder, or else take back what was written."""
     folders: list[CaseFolder] = []
     try:
         entries = []
         for case in cases:
             folders.append(CaseFolder(case, root / folder_name(case.id)))
-            entries.append(
-                _write_case(folders[-1], options) | ({"failed_with": causes[case.id]} if causes else {})
-            )
-        op, limits = folders[0].case.op, dict(chosen_with)
+            entries.append(_write_case(folders[-1], options))
+            entries[-1] |= {"failed_with": kept.causes.get(case.id, "")} if kept else {}
+        limits = dict(chosen_with)
         manifest = {
             "format_version": FORMAT_VERSION,
             "op": op.name,
@@ -69,15 +79,15 @@ def write_folder(
             manifest["level"] = limits.pop("level", "standard")
         manifest |= {"chosen": choice._asdict(), "limits": limits, "left_out": list(left_out)}
         manifest |= {"options": dict(options), "cases": entries}
+        manifest |= {"runs": kept.runs, "run_options": kept.run_options} if kept else {}
         manifest["sha256"] = _manifest_checksum(manifest)
+        files = dict(kept.files if kept else {})
+        if folders:  # or else only invalid calls have failed
+            files[TTK_CASES] = ttk_csv.as_text([each.case for each in folders]).encode()
+            files[CASE_LIST] = case_list(folders, root)
         # The manifest comes last, so that a folder without all its files never verifies.
-        write_all(
-            {
-                root / TTK_CASES: [ttk_csv.as_text([each.case for each in folders]).encode()],
-                root / CASE_LIST: [case_list(folders, root)],
-                root / MANIFEST: [json.dumps(manifest, indent=1).encode(), b"\n"],
-            }
-        )
+        files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+        write_all({root / name: [contents] for name, contents in files.items()})
     except BaseException:
         for folder in folders:
             with suppress(OSError):
@@ -97,7 +107,7 @@ def _write_case(folder: CaseFolder, options: Attrs) -> dict[str, Any]:
     call = op.bind(
         inputs, {name: options[name] for name in op.signature.options if name in options} | case.attrs
     )
-    entry: dict[str, Any] = {"id": case.id, "attributes": as_json(case.attrs)}
+    entry: dict[str, Any] = {"id": case.id, "attributes": as_json(case.attrs), "layouts": dict(case.layouts)}
     if not op.is_built_in:
         entry["axes"] = {name: " ".join(case.form.words[name]) for name in op.signature.outs}
     for role, tensors in (("input", inputs), ("golden", op.goldens(call, case.output_specs))):
@@ -120,18 +130,25 @@ class StoredCase(NamedTuple):
     checksums: Sequence[str]
     #: In a kept folder, the cause for which it was kept.
     failed_with: str
+    #: The files are dense. These are what the tensors had in memory.
+    layouts: Mapping[str, str]
 
-    def judge(self, options: Attrs) -> Report:
-        """Raises FileError if the inputs or the goldens have changed, or stand in for an output."""
-        folder, count = self.folder, len(self.folder.case.specs)
-        files = folder.files("input") + folder.files("golden")
-        tensors = [read(file) for file in files]
-        for file, x, wanted in zip(files, tensors, self.checksums):
+    def tensors(self, role: str) -> list[Array]:
+        """The inputs or the goldens. Raises FileError if they have changed."""
+        files = self.folder.files(role)
+        tensors = list(map(read, files))
+        for file, x, wanted in zip(files, tensors, self.checksums[-len(files) * (role == "golden") :]):
             if checksum(raw_bytes(x)) != wanted:
                 raise FileError(file.path, _DAMAGED)
-        require_distinct([file.path for file in folder.files("output")], [file.path for file in files])
+        return tensors
+
+    def judge(self, options: Attrs) -> Report:
+        """Raises FileError if an input or a golden stands in for an output."""
+        folder, inputs, goldens = self.folder, self.tensors("input"), self.tensors("golden")
+        ours = [file.path for file in folder.files("input") + folder.files("golden")]
+        require_distinct([file.path for file in folder.files("output")], ours)
         # A built-in op is judged afresh, since its options may have changed since `gen`.
-        report = folder.judge(tensors[:count], options, () if folder.case.op.is_built_in else tensors[count:])
+        report = folder.judge(inputs, options, () if folder.case.op.is_built_in else goldens)
         if self.failed_with and not all(file.path.exists() for file in folder.files("output")):
             return report.with_lines(f"this case was kept for this cause: {self.failed_with}")
         return report
@@ -157,10 +174,12 @@ def read_folder(root: Path) -> tuple[list[StoredCase], dict[str, Any]]:
         manifest["chosen"] = (
             Choice(**manifest["chosen"]) if version > 1 else Choice("the folder", len(stored))
         )
-        manifest["options"] = dict(manifest["options"])
+        for name in ("options", "limits", "run_options"):
+            manifest[name] = dict(manifest.get(name, {}))
+        manifest["runs"] = [[str(name) for name in run] for run in manifest.get("runs", ())]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(path, f"damaged: {type(error).__name__}: {error}") from None
-    if not stored:
+    if not (stored or manifest.get("runs")):
         raise FileError(path, "it lists no cases")
     return stored, manifest
 
@@ -217,6 +236,12 @@ def _stored_case(root: Path, manifest: dict[str, Any], entry: dict[str, Any]) ->
     checksums = [tensor["sha256"] for tensor in entry["inputs"] + entry["goldens"]]
     if len(checksums) != len(case.specs + case.output_specs):
         raise ValueError(f"{case.id} lists {len(checksums)} tensors")
-    return StoredCase(
-        CaseFolder(case, path, manifest["format_version"]), checksums, str(entry.get("failed_with", ""))
-    )
+    version = manifest["format_version"]
+    # Before version 4, only the id has the layouts.
+    in_the_id = re.findall(rf"-(\w+)\.({ANY_LAYOUT})\b", case.id.rpartition(CUT)[2])
+    layouts = {
+        name: str(layout)
+        for name, layout in dict(entry["layouts"] if version > 3 else in_the_id).items()
+        if name in case.tensors
+    }
+    return StoredCase(CaseFolder(case, path, version), checksums, str(entry.get("failed_with", "")), layouts)

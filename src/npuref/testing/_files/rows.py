@@ -23,7 +23,10 @@ from ..._ops.signature import plain_name
 from .ranges import DEFAULT_ENDS, Range, Values
 
 #: The files that lie beside the cases in a generated folder.
-FOLDER_FILES = MANIFEST, TTK_CASES, CASE_LIST = "manifest.json", "cases.csv", "cases.tsv"
+MANIFEST, TTK_CASES, CASE_LIST, REPORT = "manifest.json", "cases.csv", "cases.tsv", "npuref-report.txt"
+#: The names for a kept folder's copy of a TTK CSV, and of an ATK JSON.
+CASE_FILES = "npuref-case-file.csv", "npuref-case-file.json"
+FOLDER_FILES = MANIFEST, TTK_CASES, CASE_LIST, REPORT, *CASE_FILES
 
 MAX_FILE_BYTES = 16 << 20
 MAX_ROWS = 1_000_000

@@ -17,8 +17,7 @@ from .sample import Sample
 def gather(sample: Sample, poisoned: bool, layouts: Mapping[str, str], patterns: Mapping[str, bool]) -> Clues:
     """`patterns` are facts about all wrong elements together, each with whether it is more than chance."""
     with np.errstate(all="ignore"):  # a mistake overflows as the kernel does
-        explained = facts_in(sample, poisoned)
-        facts = [*explained, *(name for name, is_sure in patterns.items() if is_sure)]
+        seen = [*facts_in(sample, poisoned), *((name, sample.wrong, sure) for name, sure in patterns.items())]
         mistakes, untried = [], []
         best: dict[str, tuple[tuple[bool, int], Array]] = {}
         for variant, agrees in agreement(sample, layouts):
@@ -29,8 +28,10 @@ def gather(sample: Sample, poisoned: bool, layouts: Mapping[str, str], patterns:
                 mistakes += [variant] * is_possible
                 if variant.name not in best or (is_possible, count) > best[variant.name][0]:
                     best[variant.name] = (is_possible, count), agrees
-    explained |= {name: agrees for name, (_, agrees) in best.items()} | dict.fromkeys(patterns, sample.wrong)
-    return Clues(sample.shares(explained), facts, mistakes, untried)
+    explained = {name: agrees for name, agrees, _ in seen} | {
+        name: agrees for name, (_, agrees) in best.items()
+    }
+    return Clues(sample.shares(explained), [name for name, _, is_sure in seen if is_sure], mistakes, untried)
 
 
 def seen_and_fitting(clues: Clues) -> tuple[list[str], list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..._base import dtypes
-from ..._base.dtypes import Array, bits, differs, is_float, is_nan
+from ..._base.dtypes import Array, DType, bits, differs, is_float, is_nan
 from ..._ops.parts import Call, elements_at, positions_of, rows_of
 from .answer import wrong_elements
 from .sample import MOST_ELEMENTS, Sample
@@ -44,8 +44,19 @@ def poison(right: Array) -> Array:
     return np.asarray(~bits(right)).view(right.dtype)
 
 
-def facts_in(sample: Sample, poisoned: bool) -> dict[str, Array]:
-    """The elements that show each fact. `poisoned` says that the outputs began as `poison`."""
+def saturating(x: Array, integer: DType) -> Array:
+    """A cast as on Arm, where a float that is too large becomes the nearest integer, and a NaN becomes 0."""
+    ends, wide = np.iinfo(integer), np.nan_to_num(x.astype(np.float64))
+    return np.where(
+        wide >= float(ends.max), integer.type(ends.max), np.maximum(wide, ends.min).astype(integer)
+    )
+
+
+def facts_in(sample: Sample, poisoned: bool) -> Iterator[tuple[str, Array, bool]]:
+    """Each fact, the elements that agree with it, and whether it is sure.
+
+    `poisoned` says that the outputs began as `poison`.
+    """
     masks: dict[str, list[list[Array]]] = {}
     for number, (part, wrong) in enumerate(zip(sample.parts, sample.wrong_in_parts)):
         for slot in (slot for slot, mask in enumerate(wrong) if mask.any()):
@@ -53,18 +64,20 @@ def facts_in(sample: Sample, poisoned: bool) -> dict[str, Array]:
                 if (mask := mask & wrong[slot]).any():
                     masks.setdefault(name, [list(map(np.zeros_like, each)) for each in sample.wrong_in_parts])
                     masks[name][number][slot] = mask
-    return {name: sample.flat(masks[name]) for name in OF_ELEMENTS if name in masks}
+    # A false is as likely to have been computed as to have been left there.
+    outputs = [out for part in sample.parts for out in part.outputs]
+    is_poison = any(out.dtype.kind != "b" or (bits(out) == _FALSE_POISON).any() for out in outputs)
+    for name in (name for name in OF_ELEMENTS if name in masks):
+        yield name, sample.flat(masks[name]), is_poison or name != _UNWRITTEN
 
 
 def _in_bits(part: Call, slot: int, poisoned: bool) -> Iterator[tuple[str, Array]]:
     name, right, out = part.signature.outputs[slot], part.goldens[slot], part.outputs[slot]
-    is_bool = out.dtype.kind == "b"
-    # A false is as likely to have been computed as to have been left there.
-    if poisoned and name in part.signature.outs and (not is_bool or (bits(out) == _FALSE_POISON).any()):
+    if poisoned and name in part.signature.outs:
         yield _UNWRITTEN, bits(out) == bits(poison(right))
     if len(part.inputs) == 1 and (part.inputs[0].dtype, part.inputs[0].shape) == (out.dtype, out.shape):
         yield _UNCHANGED, bits(out) == bits(part.inputs[0])
-    if is_bool:
+    if out.dtype.kind == "b":
         yield _OTHER_TRUE, (bits(out) != 0) == right
     elif is_float(out.dtype):
         quieted = bits(out) == bits(right) | bits(right).dtype.type(dtypes.quiet_bit(out.dtype))
@@ -72,7 +85,8 @@ def _in_bits(part: Call, slot: int, poisoned: bool) -> Iterator[tuple[str, Array
         yield _QUIETED, is_nan(right) & quieted
         yield _OTHER_NAN, is_nan(right) & is_nan(out) & ~quieted
     elif out.itemsize >= 4:
-        yield _ROUNDED, out == right.astype(np.float32).astype(out.dtype)
+        rounded = right.astype(np.float32)
+        yield _ROUNDED, (out == rounded.astype(out.dtype)) | (out == saturating(rounded, out.dtype))
 
 
 def _in_rows(part: Call, slot: int, wrong: Array) -> Iterator[tuple[str, Array]]:

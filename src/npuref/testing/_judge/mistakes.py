@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -20,10 +20,11 @@ from .._cases.layouts import geometry
 from .._cases.memory import GUARD_BYTES, guarded_copy
 from .._clues import Variant
 from .answer import wrong_elements
-from .facts import poison
+from .facts import poison, saturating
 from .sample import MOST_ELEMENTS, Sample
 
 Change = Callable[[Array], Array]
+Cast = Callable[[Array, DType], Array]
 #: (part) -> that part as the mistake has it, with the mistake's results as its goldens.
 Prediction = Callable[[Call], Call]
 
@@ -65,8 +66,9 @@ def _departs(part: Call, predicted: Call, exact: bool) -> list[Array]:
 def _of_the_op(sample: Sample) -> Iterator[tuple[str, Prediction | None]]:
     op, call = sample.answer.op, sample.answer.parts.call
     signature, x = op.signature, call.input(op.signature.data[0])
-    for name, definition in op.mistakes.items():
-        yield name, partial(_by_definition, OwnDefinition(op.name, definition))
+    for name, definitions in op.mistakes.items():
+        for definition in definitions if isinstance(definitions, tuple) else [definitions]:
+            yield name, partial(_by_definition, OwnDefinition(op.name, definition))
     for name, change in _changes(x.dtype):
         yield name, partial(_on_results, change)
         # An op with indices only moves values, and its table may be too large to change.
@@ -189,24 +191,20 @@ def _changes(dtype: DType) -> Iterator[tuple[str, Change]]:
         yield "NaNs became 0", lambda x: _zero_where(is_nan(x), x)
         yield _SATURATED, _finite
         yield _SATURATED, lambda x: _finite(_zero_where(is_nan(x), x))  # as on the first Ascend chips
-        for integer, saturates in ((np.int32, False), (np.int32, True), (np.int64, False)):
-            for keeps_sign in (False, True):
-                yield (
-                    f"values passed through {integer.__name__}",
-                    partial(_through_integer, integer, saturates, keeps_sign),
-                )
+        for cast, keeps_sign in product((_as_on_x86, saturating), (False, True)):
+            yield "values passed through int32", partial(_through_int32, cast, keeps_sign)
     elif dtype.itemsize == 8:
         for name in ("int32", "uint32"):
-            yield "64 bits were narrowed to 32: the upper half is lost", partial(_through, name)
+            yield (
+                "64 bits were narrowed to 32: the upper half is lost",
+                partial(_through, name, _plain),
+            )
     for name in ("float64", "float32", "float16", "bfloat16"):
-        if dtype.itemsize > 1 and not _holds(dtypes.parse(name), dtype):
-            yield f"values passed through {name}", partial(_through, name)
+        if 1 < dtype.itemsize >= dtypes.parse(name).itemsize and name != name_of(dtype):
+            for cast in (_plain,) if is_float(dtype) else (_as_on_x86, saturating):
+                yield f"values passed through {name}", partial(_through, name, cast)
     for limit in (65504, 2**31 - 1) if dtype.itemsize > 2 else ():
         yield _SATURATED, partial(_clipped, limit)
-
-
-def _holds(wide: DType, dtype: DType) -> bool:
-    return wide == dtype or wide.itemsize > dtype.itemsize
 
 
 def _zero_where(mask: Array, x: Array) -> Array:
@@ -222,14 +220,22 @@ def _clipped(limit: int, x: Array) -> Array:
     return np.asarray(np.clip(x, x.dtype.type(lowest), x.dtype.type(limit)))
 
 
-def _through(name: str, x: Array) -> Array:
-    step = np.float32 if "bfloat16" in (name, name_of(x.dtype)) else x.dtype  # ml_dtypes lacks some casts
-    return x.astype(step, copy=False).astype(dtypes.parse(name)).astype(step, copy=False).astype(x.dtype)
+def _plain(x: Array, dtype: DType) -> Array:
+    return x.astype(dtype)
 
 
-def _through_integer(integer: type[np.signedinteger], saturates: bool, keeps_sign: bool, x: Array) -> Array:
-    """A float that does not fit becomes the lowest integer on x86. On Arm it saturates, and a NaN is 0."""
-    wide, ends = x.astype(np.float64), np.iinfo(integer)
-    beyond = np.nan_to_num(wide).clip(ends.min, ends.max) if saturates else ends.min
-    whole = np.where(np.abs(wide) < -float(ends.min), np.trunc(wide) + 0.0, beyond)
-    return np.asarray(np.copysign(whole, wide) if keeps_sign else whole).astype(x.dtype)
+def _as_on_x86(x: Array, integer: DType) -> Array:
+    """A float that does not fit becomes the lowest integer."""
+    ends, wide = np.iinfo(integer), x.astype(np.float64)
+    return np.where((wide >= ends.min) & (wide < float(ends.max + 1)), wide, ends.min).astype(integer)
+
+
+def _through(name: str, cast_back: Cast, x: Array) -> Array:
+    if "bfloat16" in (name, name_of(x.dtype)):  # for which ml_dtypes lacks some casts
+        return cast_back(x.astype(np.float32).astype(dtypes.parse(name)).astype(np.float32), x.dtype)
+    return cast_back(x.astype(name), x.dtype)
+
+
+def _through_int32(cast: Cast, keeps_sign: bool, x: Array) -> Array:
+    whole = cast(x, np.dtype(np.int32)).astype(np.float64)
+    return np.asarray(np.copysign(whole, x.astype(np.float64)) if keeps_sign else whole).astype(x.dtype)

@@ -15,7 +15,8 @@ from .answer import Answer
 from .mismatches import Mismatches
 
 _DISPLACED = "wrong elements are the right ones from a fixed distance away"
-_FILLED = "a stretch of the output holds one value"
+_ONE_VALUE = "a stretch of the output holds one value"
+FILLED = _ONE_VALUE, f"never written, or cleared: {_ONE_VALUE}"
 _TAIL = "only the tail is wrong"
 
 # The farthest distance that is looked for, in elements.
@@ -37,8 +38,9 @@ def patterns_in(answer: Answer, wrong: Mapping[int, Mismatches], poisoned: bool)
     out, at_once = call.outputs[slot], elements_at_once(call)
     if all(_holds_one_value(call.outputs[number], each) for number, each in wrong.items()):
         is_usual_fill = not poisoned and len(set(bits(out).flat[first.last].tobytes())) == 1
-        name = f"never written, or cleared: {_FILLED}" if is_usual_fill else _FILLED
-        yield Pattern(name, first.count >= _FEWEST_IN_A_STRETCH * (4 if out.dtype.kind == "b" else 1))
+        yield Pattern(
+            FILLED[is_usual_fill], first.count >= _FEWEST_IN_A_STRETCH * (4 if out.dtype.kind == "b" else 1)
+        )
     distances = _distances(answer, np.sort(first.places)) if slot == 0 else None
     # Data that repeats fits several distances, and whole slices fit one by chance.
     if distances and len(distances) == 1 and (distances[0] % at_once or first.count >= 8 * at_once):

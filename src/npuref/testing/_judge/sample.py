@@ -66,7 +66,9 @@ class Sample:
                 for agrees in (True, False)
                 if len(chosen := elements[mask[elements] == agrees])
             }
-        return [Share(names, len(elements), self._index(elements[0])) for names, elements in found.items()]
+        return [
+            Share(names, len(elements), self._index(int(elements[0]))) for names, elements in found.items()
+        ]
 
     def _index(self, element: int) -> tuple[int, tuple[int, ...]]:
         every = self.answer.parts

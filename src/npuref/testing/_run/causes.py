@@ -12,6 +12,7 @@ from .._cases.variations import ordinary, with_other_data
 from .._clues import Clues, Share, Variant
 from .._judge.facts import EXACT, OF_ELEMENTS
 from .._judge.mistakes import STRIDES
+from .._judge.patterns import FILLED
 from .._kernels.driver import AnyCase
 from .._report import WRONG_VALUES, Outcome, Report
 
@@ -26,8 +27,12 @@ _ORDINARY_LENGTHS = 32, 33
 
 
 class Causes:
-    def __init__(self, failed: Mapping[AnyCase, Report], test: Test) -> None:
-        """The name that explains the most failures is tested first, and the others on what it leaves."""
+    def __init__(self, failed: Mapping[AnyCase, Report], test: Test | None = None) -> None:
+        """The name that explains the most failures is tested first, and the others on what it leaves.
+
+        With no kernel to `test`, a name that is shown often gets a group, but a mistake is only said to fit.
+        """
+        self.were_tested, test = test is not None, test or _is_shown_often
         self.named: list[str] = []
         self.refuted: set[str] = set()
         tested: set[str] = set()
@@ -48,7 +53,11 @@ class Causes:
     def _is_part_of_another_bug(self, name: str, failed: Mapping[AnyCase, Report]) -> bool:
         """Some wrong strides act as no strides do. So a mistake must explain all failures of its own kind."""
         own, unexplained = (
-            [traits(case) for case, report in failed.items() if isinstance(case, Case) and key in self.of(report)]
+            [
+                traits(case)
+                for case, report in failed.items()
+                if isinstance(case, Case) and key in self.of(report)
+            ]
             for key in (name, WRONG_VALUES)
         )
         shared = set.intersection(*own, *unexplained) - {"partial-block"} if own and unexplained else set()
@@ -74,7 +83,7 @@ class Causes:
             return [event] * (not report.ok)
         keys = clues.whole_cover(self.named)
         if not keys:
-            keys = clues.cover(name for name in self.named if name in (*clues.facts, *clues.mistake_names))
+            keys = clues.cover(name for name in self.named if name in clues.mistake_names)
             keys.append(next((name for name in self.named if name in clues.untried), WRONG_VALUES))
         if report.outcome is Outcome.WRONG_VALUES or STRIDES in keys:
             return keys
@@ -101,8 +110,7 @@ def _worth(name: str, case: Case, clues: Clues) -> tuple[bool, int, int, int]:
     return bool(clues.whole_cover([name])), min(clues.explained_by(name), _ELEMENTS), -rivals, -case.nbytes
 
 
-def is_shown_often(name: str, case: Case, clues: Clues) -> bool | None:
-    """With no kernel at hand, this is enough for a group, but not for naming a mistake."""
+def _is_shown_often(name: str, case: Case, clues: Clues) -> bool | None:
     return clues.explained_by(name) >= _ELEMENTS or None
 
 
@@ -119,13 +127,13 @@ class Prediction:
         """`showing` says which mistakes would give a wrong result for a case."""
         self._name, self._run, self._showing = name, run, showing
         self._is_a_fact, self._possible = name in clues.facts, set(clues.mistakes)
-        self._exact_facts = [name for name in clues.facts if name in EXACT]
+        self._may_be_rivals = set(_specific(clues))
         self._shares: list[Share] = []
         self._came_true = 0
 
     def holds(self, witness: Case) -> bool | None:
-        if self._name in witness.op.mistakes:  # which say more than a fact does
-            self._exact_facts = []
+        if self._name in witness.op.mistakes:  # which say more than any other name does
+            self._may_be_rivals = {*witness.op.mistakes}
         even, odd = (ordinary(witness, length) for length in _ORDINARY_LENGTHS)
         # A fault may need its own sizes, so the ordinary call may pass. But it may not fail in another way.
         if even and not (report := self._run(even)).ok and not (verdict := self._agrees(even, report)):
@@ -175,5 +183,6 @@ class Prediction:
 
     def _rivals(self) -> set[str]:
         """Those that explain all that this one does."""
-        others = {*self._exact_facts, *(each.name for each in self._possible)} - {self._name}
+        possible = {*EXACT, *(each.name for each in self._possible)}
+        others = {*FILLED, *possible & self._may_be_rivals} - {self._name}
         return others.intersection(*(share.names for share in self._shares if self._name in share.names))

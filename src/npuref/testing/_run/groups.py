@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._base.dtypes import name_of
@@ -11,7 +11,7 @@ from .._cases.case import Case
 from .._clues import Clues
 from .._judge.facts import OF_ELEMENTS
 from .._kernels.driver import AnyCase
-from .._report import WRONG_VALUES, Limit, Report
+from .._report import WRONG_VALUES, Report
 from .causes import Causes, without_numbers
 
 
@@ -47,75 +47,75 @@ class Group(NamedTuple):
         )
 
 
-@dataclass
 class Bug:
-    """A group while it is being looked into."""
+    """A group while it is being looked into. `key` is one that `causes.of` gives."""
 
-    #: As `Causes.of` gives it.
-    key: str
-    members: dict[AnyCase, Report]
-    #: The member that was looked into, or a smaller call that fails as it does.
-    smallest: tuple[AnyCase, Report] | None = None
-    #: What was found about the example, and is told with each member.
-    finding: str = ""
-    limits: tuple[Limit, ...] = ()
-    #: For the cases that do not fail by themselves, or that the run did not have.
-    agains: dict[AnyCase, Again] = field(default_factory=dict)
-
-    def example(self, causes: Causes) -> AnyCase:
-        def rank(case: AnyCase) -> tuple[bool, bool, int]:
+    def __init__(self, key: str, members: dict[AnyCase, Report], causes: Causes) -> None:
+        def rank_as_example(case: AnyCase) -> tuple[bool, bool, int]:
             # Ordinary values show a fault more plainly than hard ones.
             cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
-            return len(causes.of(self.members[case])) > 1, not cost, cost
+            return len(causes.of(members[case])) > 1, not cost, cost
 
-        return min(self.members, key=rank)
+        self.key, self.members, self.example = key, members, min(members, key=rank_as_example)
+        #: The example, or a smaller call that fails as it does.
+        self.smallest = self.example, members[self.example]
+        #: What was found about the example, and is told with each member.
+        self.finding = ""
+        #: The judge has tried these on each call.
+        self.limits = [
+            limit
+            for limit in self.smallest[1].limits
+            if all(limit in each.limits for each in members.values())
+        ]
+        #: For the cases that do not fail by themselves, or that the run did not have.
+        self.agains: dict[AnyCase, Again] = {}
 
 
 def bugs_in(failed: Mapping[AnyCase, Report], causes: Causes) -> list[Bug]:
-    """A failure with two faults is in two of them."""
+    """The largest comes first. A failure with two faults is in two of them."""
     members: dict[str, dict[AnyCase, Report]] = {}
     for case, report in failed.items():
         for key in causes.of(report):
             members.setdefault(key, {})[case] = report
-    bugs = [Bug(key, reports) for key, reports in members.items()]
-    for bug in bugs:  # the judge has tried these on each call
-        first, *others = bug.members.values()
-        bug.limits = tuple(limit for limit in first.limits if all(limit in each.limits for each in others))
-    return sorted(bugs, key=lambda bug: -len(bug.members))
+    return [Bug(key, members[key], causes) for key in sorted(members, key=lambda key: -len(members[key]))]
 
 
 def as_groups(
-    bugs: Sequence[Bug],
-    causes: Causes,
-    were_tested: bool,
-    again: Callable[[AnyCase], Again],
-    spell: Callable[[Again], str],
+    bugs: Sequence[Bug], causes: Causes, job_of: Mapping[AnyCase, int], spell: Callable[[Again], str]
 ) -> list[Group]:
-    """The largest comes first. A mistake that no kernel was tested for is only said to fit."""
-    labels = [_label(bug, causes, were_tested) for bug in bugs]
+    labels = {bug: _label(bug, causes) for bug in bugs}
+    fitting = {bug: _fitting(bug, labels[bug], causes) for bug in bugs}
 
-    def failure(case: AnyCase, report: Report, owners: Sequence[int]) -> tuple[Failure, Again]:
-        own, names = [bugs[each] for each in owners], tuple(dict.fromkeys(labels[each] for each in owners))
-        fits = [name for each in owners for name in fitting[each] if name in report.clues.mistake_names]
-        findings = dict.fromkeys(bug.finding for bug in own if bug.finding)
-        limits = own[0].limits if len(own) == 1 else ()
-        told = replace(report, causes=names, explained_by=names, fits=tuple(fits), limits=limits)
-        how = next((bug.agains[case] for bug in own if case in bug.agains), None) or again(case)
-        return Failure(case, told.with_lines(*findings), spell(how)), how
+    def again(case: AnyCase) -> Again:
+        return next(
+            (bug.agains[case] for bug in bugs if case in bug.agains), Again([case], job_of.get(case, 0))
+        )
 
-    fitting = [_fitting(bug, label, causes) for bug, label in zip(bugs, labels)]
+    def failure(case: AnyCase, report: Report, own: Sequence[Bug]) -> Failure:
+        names = tuple(dict.fromkeys(labels[bug] for bug in own))
+        fits = tuple(name for bug in own for name in fitting[bug] if name in report.clues.mistake_names)
+        limits = tuple(own[0].limits) if len(own) == 1 else ()
+        told = replace(report, causes=names, explained_by=names, fits=fits, limits=limits)
+        for bug in (bug for bug in own if bug.finding):
+            told = told.with_lines(
+                f"about {bug.example.id}, which fails in the same way: " * (case is not bug.example)
+                + bug.finding
+            )
+        return Failure(case, told, spell(again(case)))
+
+    failed = {case: report for bug in bugs for case, report in bug.members.items()}
     failures = {
-        case: failure(case, report, [number for number, each in enumerate(bugs) if case in each.members])
-        for bug in bugs
-        for case, report in bug.members.items()
+        case: failure(case, failed[case], [bug for bug in bugs if case in bug.members]) for case in failed
     }
-    groups = []
-    for number, bug in enumerate(bugs):
-        example = bug.example(causes)
-        smallest, how = failure(*(bug.smallest or (example, bug.members[example])), [number])
-        members, hows = zip(*(failures[case] for case in bug.members))
-        groups.append(Group(labels[number], list(members), smallest, [how, *hows]))
-    return sorted(groups, key=lambda group: -len(group.failures))
+    return [
+        Group(
+            labels[bug],
+            [failures[case] for case in bug.members],
+            failure(*bug.smallest, [bug]),
+            list(map(again, [bug.smallest[0], *bug.members])),
+        )
+        for bug in sorted(bugs, key=lambda bug: -len(bug.members))
+    ]
 
 
 def _clues_of(bug: Bug, causes: Causes) -> list[Clues]:
@@ -124,14 +124,14 @@ def _clues_of(bug: Bug, causes: Causes) -> list[Clues]:
     return alone or [report.clues for report in bug.members.values()]
 
 
-def _label(bug: Bug, causes: Causes, were_tested: bool) -> str:
+def _label(bug: Bug, causes: Causes) -> str:
     if bug.key in causes.named:
-        return bug.key if were_tested or bug.key in OF_ELEMENTS else WRONG_VALUES
+        return bug.key if causes.were_tested or bug.key in OF_ELEMENTS else WRONG_VALUES
     if bug.key == WRONG_VALUES:  # a fact that some members show, and that all agree with
         every = _clues_of(bug, causes)
         facts = (name for clues in every for name in clues.facts if name not in causes.refuted)
         return next((name for name in facts if all(each.whole_cover([name]) for each in every)), bug.key)
-    reports = [*bug.members.values(), *(bug.smallest or ())[1:]]
+    reports = [*bug.members.values(), bug.smallest[1]]
     messages = {report.cause for report in reports if without_numbers(report) == bug.key}
     return messages.pop() if len(messages) == 1 else bug.key
 

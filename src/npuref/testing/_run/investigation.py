@@ -44,7 +44,7 @@ class Investigation:
             members = dict(bug.members)
             self._look_into(bug, 1 / (len(self.bugs) - number))
             if others := {case: report for case, report in members.items() if case not in bug.members}:
-                self.bugs.append(Bug(bug.key, others))
+                self.bugs.append(Bug(bug.key, others, self.causes))
 
     def _run(self, job: int, case: Case) -> Report:
         return self._trials.run([case], job)[0]
@@ -59,11 +59,11 @@ class Investigation:
         return None
 
     def _look_into(self, bug: Bug, share: float) -> None:
-        example = bug.example(self.causes)
+        example = bug.example
         report, job = bug.members[example], self._job_of[example]
         if not isinstance(example, Case):
             is_all = not any(isinstance(case, Case) for case in bug.members)
-            bug.limits = (("without", ["invalid-calls"]),) * is_all
+            bug.limits = [("without", ["invalid-calls"])] * is_all
         if report.outcome is Outcome.TIMED_OUT or not isinstance(example, Case):
             return
         self._trials.allow(len(self.bugs), share)
@@ -86,14 +86,14 @@ class Investigation:
         may_split = bug.key not in self.causes.named or bug.key in OF_ELEMENTS
         with suppress(OutOfBudget):
             if good := self._device_that_passes(bug, example):
-                bug.finding = f"it depends on the device: {example.id} fails on device {self._devices[job]}, and passes on device {good}"
+                bug.finding = f"it fails on device {self._devices[job]}, and passes on device {good}"
                 needs.keep(lambda case: not may_split or self._devices[self._job_of[case]] != good)
             if may_split:
                 needs.keep(shrinker.has_its_needs)
                 needs.try_even_lengths()
             if not (bug.limits or good):
                 needs.try_limits(smallest if may_split else self._richest(bug, members), may_split)
-        bug.limits = bug.limits or ((needs.hint,) if needs.hint else ())
+        bug.limits = bug.limits or ([needs.hint] if needs.hint else [])
         lacking = set(members).difference(needs.members)
         bug.members = {case: report for case, report in bug.members.items() if case not in lacking}
 

@@ -43,6 +43,8 @@ class Needs:
     ) -> None:
         self._smallest, self._passes = smallest, passes
         self._ran = [case for case in ran if isinstance(case, Case)]
+        # Where those start depends on the data, so no size is sure to be safe.
+        self._has_wrong_values = any(ran[case].mismatches for case in members)
         #: Those that have all that the smallest needs.
         self.members = sorted(members, key=lambda case: case.nbytes)
         self.hint: Limit | None = None
@@ -56,7 +58,7 @@ class Needs:
             has_a_tail, length = partial(_has_a_tail, name), axes[-1] if axes else 1
             if has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
                 passes = partial(self._passes_at, name)
-                even = (round_up(length, _EVEN) + more * _EVEN for more in range(3))
+                even = (round_up(length, _EVEN) + more * _EVEN for more in range(_FOR_A_NEED + 1))
                 # The new values must be able to show the bug at all.
                 if all(map(passes, even)) and not (passes(length) and passes(length + _EVEN)):
                     self.keep(has_a_tail)
@@ -72,7 +74,7 @@ class Needs:
             does_split = len(outside) < len(self.members)
             if not outside or (not (splits and may_split) if does_split else self.hint):
                 continue
-            if all(map(partial(self._cures, limit), [self._smallest, *outside[:_FOR_A_NEED]])):
+            if self._is_needed(limit, [self._smallest, *outside[:_FOR_A_NEED]]):
                 others = outside[_FOR_A_NEED:][:: -math.ceil(len(outside) / _FOR_A_HINT)]
                 self.members = outside
                 # One that still fails may have both bugs. Without a second bug, the limit is no cure.
@@ -80,6 +82,14 @@ class Needs:
                 if does_split or not uncured:
                     self.members = [case for case in outside if case not in uncured]
                     self.hint = self.hint or limit
+
+    def _is_needed(self, limit: Limit, cases: Sequence[Case]) -> bool:
+        """Where a limit brings new values, those must be able to show the bug at all."""
+        if not all(self._cures(limit, case) for case in cases):
+            return False
+        return _keeps_the_data(limit) or not all(
+            self._passes(with_other_data(case, 0)) for case in cases[:0:-1]
+        )
 
     def _cures(self, limit: Limit, case: Case) -> bool:
         changed = _within(limit, case, [each.dtype for each in self.members])
@@ -101,12 +111,12 @@ class Needs:
         case, members = self._smallest, set(self.members)
 
         def is_to_the_point(candidate: _Candidate) -> bool:
-            """Most of what it leaves out has failed, and far less of the rest. A dense call is still the same."""
+            """What it leaves out must fail far more often than the rest. A new suite within it has other sizes."""
             outside = [each in members for each in self._ran if candidate.leaves_out(each)]
             share_inside = (len(members) - sum(outside)) / max(len(self._ran) - len(outside), 1)
-            is_on_strides = candidate.limit in (("without", ["strided"]), ("without", ["strided-output"]))
-            return is_on_strides or (
-                len(outside) > 1 and sum(outside) / len(outside) >= max(0.5, 2 * share_inside)
+            is_a_word = candidate.limit[0] == "without" and candidate.limit[1] != ["partial-block"]
+            return sum(outside) >= max(
+                len(outside) * max(2 * share_inside, 0.5 * (not is_a_word)), 2 - is_a_word
             )
 
         found = [
@@ -122,7 +132,7 @@ class Needs:
             ("max_elements", lambda each: each.size),
             ("max_axis", longest_axis),
         ):
-            if (most := min(map(measure, [case, *members])) - 1) > 0:
+            if (most := min(map(measure, [case, *members])) - 1) > 0 and not self._has_wrong_values:
                 found.append(_Candidate((name, most), partial(_is_above, measure, most)))
         for lacking in {frozenset([case.dtype]), frozenset(each.dtype for each in members)}:
             if others := [name_of(dtype) for dtype in case.limits.dtypes if dtype not in lacking]:
@@ -160,14 +170,16 @@ def _lacks_dtype(tensor: str, names: Sequence[str], case: Case) -> bool:
     return name_of(case.tensors[tensor].dtype) not in names
 
 
+def _keeps_the_data(limit: Limit) -> bool:
+    return limit[0] == "without" and limit[1][0] in (*values.WORDS, "strided", "strided-output")
+
+
 def _within(limit: Limit, case: Case, failing: Sequence[dtypes.DType]) -> Case | None:
-    """The nearest call within the limit. It keeps its data if it keeps its dtypes and shapes."""
+    """The nearest call within the limit."""
     (name, value), signature = limit, case.op.signature
     if name == "without":
         limits = replace(case.limits, without=(*case.limits.without, *value))
-        if value[0] in values.WORDS:
-            return replace(case, limits=limits)
-        if value[0].startswith("strided"):
+        if _keeps_the_data(limit):
             return fitted(replace(case if case.origin else shrunk_from(case), limits=limits))
     elif name == "dtypes":
         limits = replace(case.limits, dtypes=tuple(map(dtypes.parse, value)))

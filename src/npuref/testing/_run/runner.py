@@ -28,7 +28,7 @@ from .._kernels.entering import require_entered, with_or_without_out
 from .._kernels.kernels import CalledKernel
 from .._options import flag, items, option, stated, taken_from, whole
 from .._report import Outcome, Report, counted
-from .causes import Causes, is_shown_often
+from .causes import Causes
 from .chips import fitted_to_chip, with_known_difference
 from .groups import Again, as_groups, bugs_in
 from .investigation import Investigation
@@ -104,7 +104,8 @@ class Run:
     @classmethod
     def of(cls, op: Op, given: dict[str, Any], spell: Callable[[Rerun], str]) -> Run:
         """`given` has the options by their keywords."""
-        selection, options = taken_from(given, Selection, op.name), taken_from(given, RunOptions, op.name)
+        selection = Selection.of(op, given, for_a_run=True)
+        options = taken_from(given, RunOptions, op.name)
         selection.in_force(op)  # a mistake in these should not wait for a device to start
         return cls(op, selection, Settings.of(op, given), options, spell)
 
@@ -179,14 +180,9 @@ class Run:
         selection, limits, cases, choice, notes = plan
         job_of = {case: job for job, part in enumerate(jobs) for case in part}
         failed = {case: reports[case] for case in cases if case in reports and not reports[case].ok}
-        causes = found.causes if found else Causes(failed, is_shown_often)
-        groups = as_groups(
-            found.bugs if found else bugs_in(failed, causes),
-            causes,
-            found is not None,
-            lambda case: Again([case], job_of[case]),
-            partial(self._reproduce, selection),
-        )
+        causes = found.causes if found else Causes(failed)
+        bugs = found.bugs if found else bugs_in(failed, causes)
+        groups = as_groups(bugs, causes, job_of, partial(self._reproduce, selection))
         chip = targets.of_chip(abilities.chip or "") or limits.target
         return Results(
             self.op.name,

@@ -27,6 +27,7 @@ from .._cases.only import each_once, matching, patterns_of, require_size
 from .._cases.rules import Rules
 from .._cases.sequence import sequence
 from .._files.case_files import read_cases
+from .._files.kept import KeptFolder
 from .._kernels.kernels import run_one
 from .._options import each_of, numbers, option, whole
 
@@ -101,6 +102,28 @@ class Selection(Limits):
         flag="cases",
         left_out="the built-in cases",
     )
+    replay: str | None = option(
+        None,
+        lambda op, name, path: os.fspath(path),
+        "run the failures in this kept folder again, with its options",
+        metavar="DIR",
+        left_out="the cases that did not fail before",
+    )
+
+    @classmethod
+    def of(cls, op: Op, given: dict[str, Any], for_a_run: bool = False) -> Selection:
+        """Takes its options from `given`. A folder to replay first adds its own to those."""
+        if given.get("replay") is not None:
+            kept = KeptFolder(Path(given["replay"]), op)
+            if given.get("seed") not in (None, kept.choosing["seed"]):
+                raise OpError(op.name, Rule.ARGUMENT, "seed cannot go with replay, which has its own")
+            words = (each or () for each in (kept.choosing.get("without"), given.get("without")))
+            given["without"] = list(
+                dict.fromkeys(word for each in words for word in validation.one_or_many(each))
+            )
+            for name, value in {**kept.choosing, **(kept.running if for_a_run else {})}.items():
+                given[name] = value if given.get(name) is None else given[name]
+        return options.taken_from(given, cls, op.name)
 
     def for_reports(self) -> dict[str, Any]:
         """The stated options, without those that only spell out what holds anyway."""
@@ -113,7 +136,7 @@ class Selection(Limits):
     def all_left_out(self, op: Op, limits: Limits) -> list[str]:
         return [
             *limits.left_out(op),
-            *options.left_out(Selection(shapes=self.shapes, case_file=self.case_file)),
+            *options.left_out(Selection(shapes=self.shapes, case_file=self.case_file, replay=self.replay)),
         ]
 
     @in_default_float_mode
@@ -121,22 +144,30 @@ class Selection(Limits):
         """The cases within `limits`, which are these options' own or narrower, after any `more`."""
         template = Case(op, inputs.build, limits, self.seed, chosen_with=options.stated(self), runner=run_one)
         patterns = None if only is None else patterns_of(only)
-        every, choice, notes = (
-            self._built_in(template)
-            if self.case_file is None
-            else self._from_file(template, Path(self.case_file), patterns)
-        )
-        every, choice = [*more, *every], choice._replace(offered=len(more) + choice.offered)
+        if self.replay is not None:
+            every, choice, notes = self._kept(template, Path(self.replay), more)
+        elif self.case_file is not None:
+            every, choice, notes = self._from_file(template, Path(self.case_file), patterns)
+        else:
+            every, choice, notes = self._built_in(template)
+            every, choice = [*more, *every], choice._replace(offered=len(more) + choice.offered)
         if patterns is None:
             return Chosen(every, choice, notes)
         found = matching(template, every, patterns)
         others = sorted({case.id for case in found} - {case.id for case in every})
         return Chosen(found, choice.then_only(patterns)._replace(others=others), notes)
 
+    def _kept(self, template: Case, root: Path, invalid: Sequence[Any]) -> Chosen:
+        _refuse_other_choices(template, "replay", "case_file")
+        kept = KeptFolder(root, template.op)
+        found, notes = kept.cases(template, invalid)
+        if not found:
+            raise OpError(template.op.name, Rule.ARGUMENT, f"nothing is left to replay: {' '.join(notes)}")
+        offered = len({name for run in kept.runs for name in run})
+        return Chosen(found, Choice(f"the folder {root.absolute().name}", offered), notes)
+
     def _from_file(self, template: Case, path: Path, patterns: Sequence[str] | None) -> Chosen:
-        for name in template.chosen_with.keys() & {"level", "count", "tile", "cores", "shapes"}:
-            detail = f"{name} chooses among the built-in cases, so it cannot go with a case file"
-            raise OpError(template.op.name, Rule.ARGUMENT, detail)
+        _refuse_other_choices(template, "a case file")
         origins = patterns and [pattern.partition(CUT)[0] for pattern in patterns]
 
         def wanted(name: str) -> bool:
@@ -200,9 +231,15 @@ def cases(op: str | Op, *, only: Any = None, **given: Any) -> list[Case]:
     A case builds its data when asked. The same seed gives the same bytes on every numpy.
     """
     op = find_op(op)
-    selection = options.taken_from(given, Selection, op.name)
+    selection = Selection.of(op, given)
     options.refuse_the_rest(given, op.name)
     return selection.choose(op, selection.in_force(op), only).cases
+
+
+def _refuse_other_choices(template: Case, source: str, *more: str) -> None:
+    for name in template.chosen_with.keys() & {"level", "count", "tile", "cores", "shapes", *more}:
+        detail = f"{name} chooses {'other' if name in more else 'among the built-in'} cases, so it cannot go with {source}"
+        raise OpError(template.op.name, Rule.ARGUMENT, detail)
 
 
 def _dtypes_without_a_case(limits: Limits, chosen: Sequence[Case]) -> str:

@@ -86,15 +86,13 @@ class Steadiness:
             return False
         after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
         alone = "when it is repeated" if self._abilities.is_an_object else "alone"
-        self._bug.finding = (
-            f"it fails only after earlier calls: {self._example.id} passes {alone}, and fails after {after}"
-        )
+        self._bug.finding = f"it fails only after earlier calls: it passes {alone}, and fails after {after}"
         self._bug.agains = {case: Again([], self._places[case][0]) for case in self._bug.members}
         self._bug.agains[self._example] = self._again(earlier, self._example)
         with suppress(OutOfBudget):  # the others keep a line that runs all that came before them
             for case in (case for case in self._bug.members if case is not self._example):
-                tries = (self._history(case)[-len(earlier) :], earlier)
-                if calls := next((calls for calls in tries if self._fails_after(calls, case)), None):
+                likely = (self._history(case)[-len(earlier) :], earlier)
+                if calls := next((calls for calls in likely if self._fails_after(calls, case)), None):
                     self._bug.agains[case] = self._again(calls, case)
         return True
 
@@ -103,7 +101,7 @@ class Steadiness:
         return Again([*others, case], self._places[case][0], repeat=1 + (case in earlier))
 
     def _explain_as_intermittent(self, count: int, runs: int) -> None:
-        bug, finding = self._bug, f"intermittent: {self._example.id} failed in {count} of {runs} runs"
+        bug, finding = self._bug, f"intermittent: it failed in {count} of {runs} runs"
         if count > 1:
             bug.finding = f"{finding}; look for a race, or for unset memory"
             # So many runs all pass only about once in 20,000 times.
