@@ -23,6 +23,13 @@ def patterns_of(only: Any) -> list[str]:
     return [pattern.strip() for each in one_or_many(only) for pattern in str(each).split(",")]
 
 
+def may_come_from(name: str, patterns: Iterable[str]) -> bool:
+    """Whether one of the patterns names this case, or a case that was shrunk from it."""
+    return any(
+        fnmatchcase(name, each) for pattern in patterns for each in (pattern, pattern.rpartition(CUT)[0])
+    )
+
+
 def matching(template: Case, every: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
     """In the order of the patterns. An id that is not in the list is read as the call that it spells."""
     op, by_id, found = template.op.name, {case.id: case for case in every}, []
@@ -43,7 +50,7 @@ def matching(template: Case, every: Sequence[Case], patterns: Sequence[str]) -> 
 
 
 def spelled_by(template: Case, by_id: dict[str, Case], text: str) -> Case | None:
-    """The call that an id spells, if it is within the limits. A shrunk one may come from a case in `by_id`."""
+    """The call that an id spells, if the limits allow it. A shrunk one may come from a case in `by_id`."""
     origin_id, is_shrunk, words = text.rpartition(CUT)
     case = None
     with suppress(ValueError):

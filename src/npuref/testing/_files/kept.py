@@ -60,7 +60,9 @@ class KeptFolder:
         """Whatever the kernel that is named now can take."""
         template = replace(template, limits=Limits().in_force(template.op))
         known = {each.folder.case.id: _from_files(template, each) for each in self._stored}
-        if self.case_file and (rows := {name.partition(CUT)[0] for name in ids if name not in known}):
+        if self.case_file and (
+            rows := {each for name in ids if name not in known for each in (name, name.rpartition(CUT)[0])}
+        ):
             from_rows = read_cases(self.case_file, template, False, rows.__contains__)[0]
             known = {case.id: case for case in from_rows} | known
         return [case for name in ids if (case := known.get(name) or spelled_by(template, known, name))]

@@ -20,6 +20,7 @@ from ..._ops import is_spelled
 from ..._ops.attributes import AttrType
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
+from .._cases.case import CUT
 from .ranges import DEFAULT_ENDS, Range, Values
 
 #: The files that lie beside the cases in a generated folder.
@@ -101,7 +102,7 @@ def name_problem(name: str, is_ours: bool = False) -> str | None:
     """
     if not (
         (is_ours or len(name) <= 120)
-        and _NAME.fullmatch(name)
+        and _NAME.fullmatch(name.replace(CUT, "-"))
         and name.replace("\N{IDEOGRAPHIC SPACE}", " ").isprintable()
     ):
         return (

@@ -35,7 +35,7 @@ _SATURATED = "saturation: values past some limit became that limit"
 def agreement(
     sample: Sample, layouts: Mapping[str, str], only: Collection[Variant] | None = None
 ) -> Iterator[tuple[Variant, Array | None]]:
-    """For each mistake, the elements that are what it predicts. None if the call is too large to try it."""
+    """For each mistake that changes anything, the elements that it predicts. None if the call is too large."""
     part = sample.parts[0]
     is_small = bool(part.signature.indexes) or max(x.size for x in part.inputs) <= MOST_ELEMENTS
     for number, (name, predict) in enumerate([*_of_the_op(sample), *_with_other_strides(sample, layouts)]):
@@ -45,8 +45,18 @@ def agreement(
             yield Variant(name, number), None
             continue
         with suppress(OpError):  # a user's definition need not take changed inputs, and a folder has none
-            masks = [_departs(part, predict(part), sample.answer.exact) for part in sample.parts]
-            yield Variant(name, number), ~sample.flat(masks)
+            pairs = [(part, predict(part)) for part in sample.parts]
+            if any(_is_another(*pair) for pair in pairs):
+                yield (
+                    Variant(name, number),
+                    ~sample.flat(_departs(*pair, sample.answer.exact) for pair in pairs),
+                )
+
+
+def _is_another(part: Call, predicted: Call) -> bool:
+    """On most data most mistakes change nothing."""
+    before, after = ((*each.goldens, *each.inputs, *each.outputs) for each in (part, predicted))
+    return any(x is not y and (x.dtype != y.dtype or differs(x, y).any()) for x, y in zip(before, after))
 
 
 def _departs(part: Call, predicted: Call, exact: bool) -> list[Array]:
@@ -109,7 +119,9 @@ def _computed(op: Op, part: Call, changed: Mapping[str, Array]) -> Call:
 
 
 def _on_inputs(op: Op, change: Change, part: Call) -> Call:
-    return _computed(op, part, {name: change(part.input(name)) for name in op.signature.data})
+    changed = {name: change(part.input(name)) for name in op.signature.data}
+    is_the_same = not any(differs(x, part.input(name)).any() for name, x in changed.items())
+    return part if is_the_same else _computed(op, part, changed)
 
 
 def _when_comparing(op: Op, change: Change, part: Call) -> Call:

@@ -23,7 +23,7 @@ _TAIL = "only the tail is wrong"
 _REACH = 1 << 20
 _MOST_BYTES = 1 << 24
 _PROBES = 64
-_FEWEST_IN_A_STRETCH = 8
+_FEWEST_IN_A_STRETCH = 4
 
 
 class Pattern(NamedTuple):
@@ -39,7 +39,7 @@ def patterns_in(answer: Answer, wrong: Mapping[int, Mismatches], poisoned: bool)
     if all(_holds_one_value(call.outputs[number], each) for number, each in wrong.items()):
         is_usual_fill = not poisoned and len(set(bits(out).flat[first.last].tobytes())) == 1
         yield Pattern(
-            FILLED[is_usual_fill], first.count >= _FEWEST_IN_A_STRETCH * (4 if out.dtype.kind == "b" else 1)
+            FILLED[is_usual_fill], first.count >= _FEWEST_IN_A_STRETCH * (8 if out.dtype.kind == "b" else 1)
         )
     distances = _distances(answer, np.sort(first.places)) if slot == 0 else None
     # Data that repeats fits several distances, and whole slices fit one by chance.

@@ -77,4 +77,8 @@ def with_known_difference(group: Group, chip: str | None) -> Group:
     known = _KNOWN.get(op.name) if op.is_built_in else None
     if not (known and chip in known.chips and {*report.causes, *report.fits}.intersection(known.faults)):
         return group
-    return group._replace(smallest=group.smallest._replace(report=report.with_lines(known.words)))
+    smallest, *failures = (
+        each._replace(report=each.report.with_lines(known.words))
+        for each in (group.smallest, *group.failures)
+    )
+    return group._replace(smallest=smallest, failures=failures)

@@ -51,12 +51,21 @@ class Bug:
     """A group while it is being looked into. `key` is one that `causes.of` gives."""
 
     def __init__(self, key: str, members: dict[AnyCase, Report], causes: Causes) -> None:
-        def rank_as_example(case: AnyCase) -> tuple[bool, bool, int]:
+        self.key, self.members = key, members
+        fact = _shared_fact(self, causes) if key == WRONG_VALUES else key
+
+        def rank_as_example(case: AnyCase) -> tuple[bool, bool, bool, int]:
+            clues = members[case].clues
             # Ordinary values show a fault more plainly than hard ones.
             cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
-            return len(causes.of(members[case])) > 1, not cost, cost
+            return (
+                len(causes.of(members[case])) > 1,
+                fact not in (*clues.facts, *clues.mistake_names),
+                not cost,
+                cost,
+            )
 
-        self.key, self.members, self.example = key, members, min(members, key=rank_as_example)
+        self.example = min(members, key=rank_as_example)
         #: The example, or a smaller call that fails as it does.
         self.smallest = self.example, members[self.example]
         #: What was found about the example, and is told with each member.
@@ -124,13 +133,18 @@ def _clues_of(bug: Bug, causes: Causes) -> list[Clues]:
     return alone or [report.clues for report in bug.members.values()]
 
 
+def _shared_fact(bug: Bug, causes: Causes) -> str | None:
+    """One that some members show, and that all agree with."""
+    every = _clues_of(bug, causes)
+    facts = dict.fromkeys(name for clues in every for name in clues.facts if name not in causes.refuted)
+    return next((name for name in facts if all(each.whole_cover([name]) for each in every)), None)
+
+
 def _label(bug: Bug, causes: Causes) -> str:
     if bug.key in causes.named:
         return bug.key if causes.were_tested or bug.key in OF_ELEMENTS else WRONG_VALUES
-    if bug.key == WRONG_VALUES:  # a fact that some members show, and that all agree with
-        every = _clues_of(bug, causes)
-        facts = (name for clues in every for name in clues.facts if name not in causes.refuted)
-        return next((name for name in facts if all(each.whole_cover([name]) for each in every)), bug.key)
+    if bug.key == WRONG_VALUES:
+        return _shared_fact(bug, causes) or bug.key
     reports = [*bug.members.values(), bug.smallest[1]]
     messages = {report.cause for report in reports if without_numbers(report) == bug.key}
     return messages.pop() if len(messages) == 1 else bug.key

@@ -144,7 +144,11 @@ class Needs:
         for index in case.op.signature.indexes:
             for other in sorted({name_of(each.tensors[index].dtype) for each in self._ran}):
                 found.append(_Candidate(("index_dtype", other), partial(_lacks_dtype, index, [other]), True))
-        chosen = [each for each in found if each.leaves_out(case) and is_to_the_point(each)]
+        chosen = [
+            each
+            for each in found
+            if each.leaves_out(case) and (_keeps_the_data(each.limit) or is_to_the_point(each))
+        ]
         return sorted(chosen, key=lambda each: sum(map(each.leaves_out, self._ran)))
 
 

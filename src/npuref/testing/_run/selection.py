@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,11 +19,11 @@ from ..._ops import find_op
 from ..._ops.op import Op
 from .. import _options as options
 from .._cases import inputs
-from .._cases.case import CUT, Case, scatter
+from .._cases.case import Case, scatter
 from .._cases.choice import Choice
 from .._cases.drawing import Dealer
 from .._cases.limits import Limits
-from .._cases.only import each_once, matching, patterns_of, require_size
+from .._cases.only import each_once, matching, may_come_from, patterns_of, require_size
 from .._cases.rules import Rules
 from .._cases.sequence import sequence
 from .._files.case_files import read_cases
@@ -168,11 +168,7 @@ class Selection(Limits):
 
     def _from_file(self, template: Case, path: Path, patterns: Sequence[str] | None) -> Chosen:
         _refuse_other_choices(template, "a case file")
-        origins = patterns and [pattern.partition(CUT)[0] for pattern in patterns]
-
-        def wanted(name: str) -> bool:
-            return not origins or any(fnmatchcase(name, pattern) for pattern in origins)
-
+        wanted = partial(may_come_from, patterns=patterns or ["*"])
         found, unwanted, counts = read_cases(path, template, self.dtypes is not None, wanted)
         # Here the dtypes choose among the user's own rows, so one that no row has is no mistake.
         lacking = self.dtypes is not None and not patterns and _dtypes_without_a_case(template.limits, found)
@@ -238,7 +234,7 @@ def cases(op: str | Op, *, only: Any = None, **given: Any) -> list[Case]:
 
 def _refuse_other_choices(template: Case, source: str, *more: str) -> None:
     for name in template.chosen_with.keys() & {"level", "count", "tile", "cores", "shapes", *more}:
-        detail = f"{name} chooses {'other' if name in more else 'among the built-in'} cases, so it cannot go with {source}"
+        detail = f"{name} chooses other cases, so it cannot go with {source}"
         raise OpError(template.op.name, Rule.ARGUMENT, detail)
 
 

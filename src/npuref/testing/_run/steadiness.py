@@ -101,20 +101,21 @@ class Steadiness:
         return Again([*others, case], self._places[case][0], repeat=1 + (case in earlier))
 
     def _explain_as_intermittent(self, count: int, runs: int) -> None:
-        bug, finding = self._bug, f"intermittent: it failed in {count} of {runs} runs"
-        if count > 1:
-            bug.finding = f"{finding}; look for a race, or for unset memory"
-            # So many runs all pass only about once in 20,000 times.
-            bug.agains = {
-                case: Again([case], self._places[case][0], 10 * runs // count) for case in bug.members
-            }
-            return
-        is_first = self._abilities.is_an_object and not self._history(self._example)
-        hidden = "it was the first call, which only a kernel that is given by name can have again"
-        bug.finding = (
-            f"{finding}; {hidden if is_first else 'a rare race or the earlier calls may be the reason'}"
-        )
-        bug.agains = {case: Again([], self._places[case][0]) for case in bug.members}
+        reason = "look for a race, or for unset memory"
+        if count == 1:
+            is_first = self._abilities.is_an_object and not self._history(self._example)
+            reason = (
+                "it was the first call; give the kernel by name, so that npuref can start it again"
+                if is_first
+                else "a rare race may be the reason, or calls before it that were not tried"
+            )
+        self._bug.finding = f"intermittent: it failed in {count} of {runs} runs; {reason}"
+        # So many runs all pass only about once in 20,000 times.
+        repeat = 10 * runs // count
+        for case in self._bug.members:
+            job = self._places[case][0]
+            whole_job = Again([], job, -(-repeat // len(self._jobs[job])))
+            self._bug.agains[case] = Again([case], job, repeat) if count > 1 else whole_job
 
     def _history(self, case: AnyCase) -> Sequence[AnyCase]:
         job, place = self._places[case]
