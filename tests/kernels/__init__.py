@@ -3,7 +3,7 @@
 import functools
 import warnings
 
-from . import floor, gather_nd, median_dim, right, signbit
+from . import floor, gather_nd, median_dim, right, signbit, unmodelled
 
 
 def _by_name(*tables):
@@ -16,6 +16,7 @@ def _by_name(*tables):
 
 
 WRONG = _by_name(floor.FAULTS, signbit.FAULTS, median_dim.FAULTS, gather_nd.FAULTS)
+UNMODELLED = _by_name(unmodelled.UNMODELLED)
 RIGHT = _by_name(right.RIGHT)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..._base.dtypes import DType
 from . import inputs
 from .case import Case
-from .sizing import resized
+from .sizing import resized, with_dtypes
 
 
 def with_other_data(case: Case, turn: int) -> Case:
@@ -18,19 +19,19 @@ def with_other_data(case: Case, turn: int) -> Case:
     return replace(case, build=inputs.build, values=values, seed=seed, name="", origin=None, start=())
 
 
-def with_last_axes(case: Case, lengths: dict[str, int]) -> Case | None:
-    """A call on mixed values, in which the last axis of each of these names has this length."""
-    changed = {name: (*case.form.lengths[name][:-1], length) for name, length in lengths.items()}
-    return resized(replace(with_other_data(case, 0), values="mixed"), {**case.form.lengths, **changed})
+def with_last_axis(case: Case, name: str, length: int) -> Case | None:
+    """A call on mixed values, in which the last axis of this name has this length."""
+    lengths = {**case.form.lengths, name: (*case.form.lengths[name][:-1], length)}
+    return resized(replace(with_other_data(case, 0), values="mixed"), lengths)
 
 
-def ordinary(case: Case, length: int) -> Case | None:
-    """A call with the dtypes, layouts and attributes of `case`, and about this length for each name."""
-    lengths = case.form.lengths
-    small = resized(
-        with_other_data(case, 0), {name: (2,) * min(len(axes), 2) for name, axes in lengths.items()}
-    )
-    names = [name for name, axes in lengths.items() if axes] or list(lengths)[:1]
-    # An op along an axis needs many rows, since it gives few elements for each.
-    free = [name for name in case.op.signature.names if name in case.op.signature.stars][:1]
-    return small and with_last_axes(small, dict.fromkeys([*free, *names][:3], length))
+def ordinary(case: Case, dtype: DType, length: int) -> Case | None:
+    """A call with the layouts and attributes of `case`, in which the first three names have this length."""
+    signature, lengths = case.op.signature, dict(case.form.lengths)
+    # A name with no axes is left out, unless it gives the rows. Tuples of two would show too little.
+    names = [name for name in signature.names if lengths[name] or name == signature.names[0]]
+    tables = [role.into for role in signature.indexes.values()]
+    for name in names:
+        count = 3 if name in tables and name in signature.stars else min(len(lengths[name]), 2)
+        lengths[name] = (2,) * (count - 1) + (length if name in names[:3] else 2,)
+    return resized(with_dtypes(replace(with_other_data(case, 0), values="mixed"), dtype), lengths)

@@ -34,6 +34,11 @@ def gather(sample: Sample, poisoned: bool, layouts: Mapping[str, str], patterns:
     return Clues(sample.shares(explained), [name for name, _, is_sure in seen if is_sure], mistakes, untried)
 
 
+def exact_names(clues: Clues) -> list[str]:
+    """The facts and mistakes that give the very bits of the elements that they explain."""
+    return [*(name for name in clues.facts if name in EXACT), *clues.mistake_names]
+
+
 def seen_and_fitting(clues: Clues) -> tuple[list[str], list[str]]:
     """The causes that can be seen, and the mistakes that fit. Both are about the whole output.
 

@@ -75,11 +75,12 @@ def _in_bits(part: Call, slot: int, poisoned: bool) -> Iterator[tuple[str, Array
     name, right, out = part.signature.outputs[slot], part.goldens[slot], part.outputs[slot]
     if poisoned and name in part.signature.outs:
         yield _UNWRITTEN, bits(out) == bits(poison(right))
+    if out.dtype.kind == "b":  # a wrong one has only one value to take, so no other fact says anything
+        yield _OTHER_TRUE, (bits(out) != 0) == right
+        return
     if len(part.inputs) == 1 and (part.inputs[0].dtype, part.inputs[0].shape) == (out.dtype, out.shape):
         yield _UNCHANGED, bits(out) == bits(part.inputs[0])
-    if out.dtype.kind == "b":
-        yield _OTHER_TRUE, (bits(out) != 0) == right
-    elif is_float(out.dtype):
+    if is_float(out.dtype):
         quieted = bits(out) == bits(right) | bits(right).dtype.type(dtypes.quiet_bit(out.dtype))
         yield _OTHER_ZERO, ~differs(right, out, any_zero=True)
         yield _QUIETED, is_nan(right) & quieted

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -33,24 +34,22 @@ _SATURATED = "saturation: values past some limit became that limit"
 
 
 def agreement(
-    sample: Sample, layouts: Mapping[str, str], only: Collection[Variant] | None = None
+    sample: Sample, layouts: Mapping[str, str], only: Collection[Variant] = ()
 ) -> Iterator[tuple[Variant, Array | None]]:
-    """For each mistake that changes anything, the elements that it predicts. None if the call is too large."""
-    part = sample.parts[0]
+    """For each mistake that changes anything, the elements that it predicts. None if it cannot be tried."""
+    part, counts = sample.parts[0], Counter[str]()
     is_small = bool(part.signature.indexes) or max(x.size for x in part.inputs) <= MOST_ELEMENTS
-    for number, (name, predict) in enumerate([*_of_the_op(sample), *_with_other_strides(sample, layouts)]):
-        if only is not None and (name, number) not in only:
+    for name, predict in (*_of_the_op(sample), *_with_other_strides(sample, layouts)):
+        counts[name] += 1
+        if (variant := Variant(name, counts[name])) not in (only or [variant]):
             continue
         if not (predict and is_small):
-            yield Variant(name, number), None
+            yield variant, None
             continue
         with suppress(OpError):  # a user's definition need not take changed inputs, and a folder has none
             pairs = [(part, predict(part)) for part in sample.parts]
             if any(_is_another(*pair) for pair in pairs):
-                yield (
-                    Variant(name, number),
-                    ~sample.flat(_departs(*pair, sample.answer.exact) for pair in pairs),
-                )
+                yield variant, ~sample.flat(_departs(*pair, sample.answer.exact) for pair in pairs)
 
 
 def _is_another(part: Call, predicted: Call) -> bool:
@@ -148,15 +147,21 @@ def _on_tuples(op: Op, index: str, change: Change, part: Call) -> Call:
 
 
 def _changes_of_tuples(every: Array, axes: tuple[int, ...]) -> Iterator[tuple[str, Change]]:
+    def unchecked(tuples: Array) -> Array:
+        """A coordinate outside its axis reaches into the next one."""
+        steps = np.cumprod((1, *axes[:0:-1]))[::-1]
+        return np.asarray((tuples @ steps)[..., None] // steps)
+
     if every.size and 0 not in axes:
-        first, steps = every[(0,) * (every.ndim - 1)].astype(np.int64), np.cumprod((1, *axes[:0:-1]))[::-1]
+        first = every[(0,) * (every.ndim - 1)].astype(np.int64)
         yield "every slice comes from the first tuple", lambda tuples: tuples * 0 + first
-        yield "the coordinates of each tuple were reversed", lambda tuples: tuples[..., ::-1]
+        for change in (
+            lambda tuples: tuples[..., ::-1],
+            lambda tuples: unchecked((tuples % axes)[..., ::-1]),
+        ):
+            yield "the coordinates of each tuple were reversed", change
         yield "negative coordinates were clamped to 0", lambda tuples: tuples.clip(0)
-        yield (
-            "negative coordinates were used as they are",
-            lambda tuples: (tuples @ steps)[..., None] // steps,
-        )
+        yield "negative coordinates were used as they are", unchecked
 
 
 def _with_other_strides(

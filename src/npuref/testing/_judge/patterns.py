@@ -37,7 +37,7 @@ def patterns_in(answer: Answer, wrong: Mapping[int, Mismatches], poisoned: bool)
     call, (slot, first) = answer.parts.call, next(iter(wrong.items()))
     out, at_once = call.outputs[slot], elements_at_once(call)
     if all(_holds_one_value(call.outputs[number], each) for number, each in wrong.items()):
-        is_usual_fill = not poisoned and len(set(bits(out).flat[first.last].tobytes())) == 1
+        is_usual_fill = not poisoned and set(bits(out).flat[first.last].tobytes()) in ({0}, {0xFF})
         yield Pattern(
             FILLED[is_usual_fill], first.count >= _FEWEST_IN_A_STRETCH * (8 if out.dtype.kind == "b" else 1)
         )

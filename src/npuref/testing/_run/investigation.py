@@ -9,12 +9,12 @@ from functools import partial
 from .._cases.case import Case
 from .._clues import Clues
 from .._judge.facts import OF_ELEMENTS
-from .._judge.verdict import mistakes_that_show
 from .._kernels.driver import AnyCase, Settings
 from .._report import Outcome, Report
-from .causes import Causes, Prediction
+from .causes import Causes
 from .groups import Again, Bug, bugs_in
 from .needs import Needs
+from .prediction import Prediction
 from .shrinking import Shrinker
 from .steadiness import Steadiness
 from .trials import OutOfBudget, Trials
@@ -49,11 +49,11 @@ class Investigation:
     def _run(self, job: int, case: Case) -> Report:
         return self._trials.run([case], job)[0]
 
-    def _test(self, name: str, witness: Case, clues: Clues) -> bool | None:
+    def _test(self, name: str, witness: Case, clues: Mapping[Case, Clues]) -> bool | None:
         self._trials.allow(_FOR_CAUSES * (self._confirmed + 1))
-        showing = partial(mistakes_that_show, options=self._settings.judging)
+        run = partial(self._run, self._job_of[witness])
         with suppress(OutOfBudget):
-            holds = Prediction(name, clues, partial(self._run, self._job_of[witness]), showing).holds(witness)
+            holds = Prediction(name, witness, clues, run, self._settings.judging).holds()
             self._confirmed += bool(holds)
             return holds
         return None

@@ -16,7 +16,7 @@ from .._cases.case import Case
 from .._cases.cropping import shrunk_from
 from .._cases.fitting import fitted, highest_rank, longest_axis, traits
 from .._cases.sizing import resized, with_dtypes
-from .._cases.variations import with_last_axes, with_other_data
+from .._cases.variations import with_last_axis, with_other_data
 from .._kernels.driver import AnyCase
 from .._report import Limit, Report
 
@@ -64,7 +64,7 @@ class Needs:
                     self.keep(has_a_tail)
 
     def _passes_at(self, name: str, length: int) -> bool:
-        case = with_last_axes(self._smallest, {name: length})
+        case = with_last_axis(self._smallest, name, length)
         return case is not None and self._passes(case)
 
     def try_limits(self, example: Case, may_split: bool) -> None:
