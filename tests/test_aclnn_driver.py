@@ -75,7 +75,7 @@ def test_one_run_leads_to_a_planted_fault(npuref_cli, monkeypatch, fault, words)
     ("fault", "words"),
     [
         ("device-fault", "status 507035 (vector core fault)\n  EZ9999"),
-        ("crash", "(Segmentation fault)\n  stdout: aclnnFloor: no tiling"),
+        ("crash", "(float32)\n  stdout: aclnnFloor: no tiling"),
         ("hang", "timed out after 2 s"),
     ],
 )

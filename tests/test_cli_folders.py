@@ -94,7 +94,7 @@ def test_damage_is_not_the_kernels_fault(npuref_cli, stored, name, damage):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format_version": 1', '"format_version": 4', "format version 4"),
+        ('"format_version": 1', '"format_version": 5', "format version 5"),
         ('"dim": 1', '"dim": 0', "damaged"),
         ("}", "", "damaged"),
     ],

@@ -85,7 +85,7 @@ def test_a_failing_case(npuref_cli, script, cause):
     (failure,) = verdict["failures"]
     assert status == 1 and failure["cause"].startswith(cause) and "stdout: noise" in failure["report"]
     assert failure["report"].endswith("stderr: 5000") and "stderr: 4000" not in failure["report"]
-    assert Path(verdict["kept"], failure["id"], "golden_0_int32__shape_127.bin").is_file()
+    assert len(list(Path(verdict["kept"]).glob("floor-int32-specials-127*/golden_0_int32__shape_*.bin"))) == 1
     assert npuref_cli("verify", verdict["kept"])[0] == 1  # the inputs there are whole again
 
 
@@ -147,7 +147,10 @@ def test_one_launch_runs_the_whole_list(npuref_cli):
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
-        (listing("echo oh; kill -SEGV $$"), "crashed with signal 11 (Segmentation fault)\n  stdout: oh"),
+        (
+            listing("echo oh; kill -SEGV $$"),
+            "11 (Segmentation fault)\n  x = [-69, -67, -33, -54] (int8)\n  stdout: oh",
+        ),
         (listing("printf x > $output; exit 1"), "exited with status 1"),
         (listing(after="kill -ABRT $$"), "crashed with signal 6"),
         (listing("sleep 99"), "timed out after 2 s"),

@@ -154,7 +154,7 @@ def cannot_broadcast_x(x, other):
     [
         (maximum, lambda x, other: np.fmax(x, other), "a NaN was ignored", 16),
         (maximum, cannot_broadcast_x, "it needs broadcasting", 12),
-        (topk, repeats_an_index, "only the indices are wrong", 40),
+        (topk, repeats_an_index, "an index is given twice", 40),
         (
             topk,
             lambda x, k, dim, largest: topk(x, k, dim, largest ^ (k > 32)),

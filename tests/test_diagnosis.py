@@ -6,7 +6,8 @@ from conftest import tiny_blocks
 from kernels.parts import flush_subnormals, sorting
 
 import npuref
-from npuref.testing import check
+from npuref._base import dtypes
+from npuref.testing import check, compare
 
 NAN = float("nan")
 RNG = np.random.default_rng(0)
@@ -16,6 +17,12 @@ LONG = RNG.uniform(-1e6, 1e6, 20_000).astype(np.float32)
 WIDE = RNG.integers(-(2**62), 2**62, 100)
 TUPLES = np.stack([RNG.integers(-60, 60, 40), RNG.integers(-10, 10, 40)], 1)
 ALL = np.arange(100)[:, None]
+
+
+FACTS = (
+    "unchanged", "rounded to float32", "never written", "only the tail", "another byte", "only the indices",
+    "quieted", "bits of NaNs", "outside its axis", "not in its row",
+)  # fmt: skip
 
 
 def faults():
@@ -33,10 +40,10 @@ def faults():
     yield "subnormal", "floor", [X], [np.floor(np.where(np.abs(X) < 1e-38, X * 0, X))], {}
     yield "through int32", "floor", [X], [np.floor(X).astype(np.int32).astype(np.float32)], {}
     yield "through float16", "floor", [LONG / 99], [np.floor((LONG / 99).astype("f2")).astype("f4")], {}
-    yield "through float32", "floor", [WIDE >> 33], [(WIDE >> 33).astype("f4").astype("i8")], {}
+    yield "rounded to float32", "floor", [WIDE >> 33], [(WIDE >> 33).astype("f4").astype("i8")], {}
     yield "through float64", "floor", [WIDE], [WIDE.astype("f8").astype("i8")], {}
     yield "narrowed to 32", "floor", [WIDE], [WIDE.astype("i4").astype("i8")], {}
-    yield "narrowed to 32", "floor", [WIDE / 7e9], [np.floor((WIDE / 7e9).astype("f4")).astype("f8")], {}
+    yield "through float32", "floor", [WIDE / 7e9], [np.floor((WIDE / 7e9).astype("f4")).astype("f8")], {}
     yield "saturation", "floor", [huge], [np.floor(np.nan_to_num(huge))], {}
     yield "saturation", "floor", [LONG], [np.floor(LONG).clip(-65504, 65504)], {}
     yield "never written", "floor", [X], [np.where(np.arange(103) < 20, np.floor(X), np.float32(0))], {}
@@ -75,6 +82,8 @@ def faults():
     yield "sorted row", "median_dim", [ROWS], [np.sort(ROWS, 1)[:, 4], np.full(60, 4)], rows
     yield "count from 1", "median_dim", [ROWS], [np.sort(ROWS, 1)[:, 4], ROWS.argsort(1)[:, 4] + 1], rows
     yield "only the indices", "median_dim", [ROWS], [np.sort(ROWS, 1)[:, 4], ROWS.argmin(1)], rows
+    yield "outside its axis", "median_dim", [ROWS], [np.sort(ROWS, 1)[:, 4], np.full(60, -1)], rows
+    yield "not in its row", "median_dim", [ROWS], [np.roll(np.sort(ROWS, 1)[:, 4], 1), ROWS.argmin(1)], rows
     yield "first tuple", "gather_nd", [ROWS, TUPLES], [ROWS[tuple(TUPLES[0])].repeat(40)], negative
     yield "clamped", "gather_nd", [ROWS, TUPLES], [ROWS[tuple(TUPLES.clip(0).T)]], negative
     yield "as they are", "gather_nd", [ROWS, TUPLES], [ROWS.take(TUPLES @ [10, 1], mode="wrap")], negative
@@ -98,11 +107,15 @@ with np.errstate(all="ignore"):
 @pytest.mark.parametrize(
     ("words", "op", "inputs", "outputs", "attrs"), FAULTS, ids=[each[0] for each in FAULTS]
 )
-def test_each_fault_gets_its_own_cause_and_no_other(words, op, inputs, outputs, attrs, block_bytes):
+def test_a_fact_is_the_cause_and_a_mistake_only_fits(words, op, inputs, outputs, attrs, block_bytes):
     outputs = [np.asarray(out, golden.dtype) for out, golden in zip(outputs, goldens(op, inputs, attrs))]
     with tiny_blocks(block_bytes):
-        (cause,) = check(op, inputs, outputs, **attrs).causes
-    assert words in cause
+        report = check(op, inputs, outputs, **attrs)
+    if words in FACTS:
+        assert words in report.cause and len(report.causes) == 1
+    else:
+        assert words in report.fits[0] and words not in report.cause and "this fits: " in report.text
+        assert len(report.fits) <= 2  # some are the same on this data
 
 
 def goldens(op, inputs, attrs):
@@ -156,13 +169,49 @@ def test_a_thousand_quieted_nans_do_not_bury_one_lost_zero():
     )
 
 
-def test_a_cause_and_an_unknown_fault_are_told_apart():
+def test_a_mistake_must_predict_the_whole_output():
     out = np.trunc(LONG / 99)
     out[777] = 12345
-    report = check("floor", [LONG / 99], [out])
-    assert (
-        "truncation" in report.cause and "no known cause fits the others, the first at [777]" in report.text
-    )
+    assert "truncation" not in check("floor", [LONG / 99], [out]).text
+
+
+def test_a_fact_and_a_mistake_in_one_output_are_both_told():
+    x = np.append(np.where(np.abs(LONG) < 99, 5, LONG / 99), np.float32(-0.0))
+    report = check("floor", [x], [np.append(np.ceil(x[:-1]), np.float32(0))])
+    assert "sign of zero differs (1 element, the first at [20000])" in report.text
+    assert "this fits: values were rounded up" in report.text
+
+
+def test_a_small_call_shows_its_inputs_and_each_number_is_exact():
+    report = check("median_dim", [np.float16([65504, 0.1, -np.inf])], [np.float16(65504), np.int64(0)], dim=0)
+    assert "x = [65504.0, 0.0999755859375, -inf] (float16)\n  dim = 0, keepdim = False" in report.text
+    assert "65504.0 (0x7bff)" in report.text
+    assert "x = " not in check("floor", [X], [X + 1]).text
+
+
+@pytest.mark.parametrize("name", dtypes.ALL)
+def test_compare_finds_any_one_bit_and_prints_the_number(name):
+    expected = np.arange(2 * 3 * 8, dtype=np.uint8).view(f"u{dtypes.parse(name).itemsize}")[:6].reshape(2, 3)
+    expected = (expected % 2 if name == "bool" else expected).view(dtypes.parse(name)).T
+    actual = expected.copy()
+    assert compare(expected, actual).ok
+    dtypes.bits(actual)[2, 1] ^= 1
+    report = compare(expected, actual)
+    assert (report.mismatches, report.first_wrong) == (1, ("actual", (2, 1)))
+    assert f"  {(float if name in dtypes.FLOATS else np.generic.item)(actual[2, 1])} (0x" in report.text
+
+
+@pytest.mark.parametrize(
+    ("actual", "cause"),
+    [
+        (np.float32([0.0, NAN]), "only the sign of zero differs"),
+        (np.float32([-0.0, -NAN]), "the bits of NaNs were changed"),
+        (np.float64([-0.0, NAN]), "wrong dtype"),
+        (np.float32([[-0.0, NAN]]), "wrong shape"),
+    ],
+)
+def test_compare_leaves_nothing_open(actual, cause):
+    assert compare(np.float32([-0.0, NAN]), actual).cause == cause
 
 
 def spoilt(where):
@@ -197,7 +246,7 @@ def test_more_wrong_elements_than_are_kept():
     x = np.resize(LONG / 99, 700_001)
     report = check("floor", [x], [np.trunc(x)])
     first = np.flatnonzero(np.trunc(x) != np.floor(x))
-    assert "truncation" in report.cause and (report.mismatches, report.first_wrong) == (
+    assert "truncation" in report.fits[0] and (report.mismatches, report.first_wrong) == (
         len(first),
         ("out", (first[0],)),
     )
@@ -207,8 +256,11 @@ def test_more_wrong_elements_than_are_kept():
     )
 
 
-@pytest.mark.parametrize(("length", "is_named"), [(2, False), (9, True)])
-def test_cleared_indices_are_not_taken_for_places_in_the_sorted_row(length, is_named):
-    x = np.random.default_rng(0).permutation(200 * length).reshape(200, length).astype(np.float32)
-    outputs = [npuref.median_dim(x, 1).values, np.full(200, (length - 1) // 2)]
-    assert ("sorted row" in check("median_dim", [x], outputs, dim=1).cause) == is_named
+def test_a_distance_that_explains_only_the_first_wrong_elements_is_no_fact():
+    params = LONG[:6561].reshape(81, 81)
+    assert "distance" not in check("gather_nd", [params, ALL[:81]], [params[[80] * 81]]).cause
+
+
+def test_compare_takes_no_pair_that_numpy_would_cast_to_one_dtype():
+    with pytest.raises(npuref.OpError, match="one at a time"):
+        compare((np.float32([1]), np.int64([2**53 + 1])), (np.float32([1]), np.int64([2**53])))

@@ -46,8 +46,6 @@ def test_the_report():
         "  index  x              expected       actual",
         "  [32]   -0.0 (0x8000)  -0.0 (0x8000)  0.0 (0x0000)",
         "  only the sign of zero differs",
-        "  if the kernel need not take such calls, state the limit: "
-        "without=['negative-zero'], or --without negative-zero",
     ]
 
 

@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from unittest import mock
 
 import pytest
-from kernels import RIGHT, WRONG, options, quiet
-from kernels.causes import is_true
+from kernels import RIGHT, UNMODELLED, WRONG, options, quiet
+from kernels.causes import false_claims, modelled_cause
 
 from npuref import testing
 from npuref.testing._cases.stream import Stream
+from npuref.testing._run.investigation import Investigation
+
+NOT_NAMED_IN_A_SHORT_RUN = (
+    "floor: truncates in the tail", "signbit: x < 0 in the tail", "floor: infinity saturates",
+    "floor: lowest int16 is clamped", "floor_: strides ignored", "gather_nd: index strides ignored",
+)  # fmt: skip
 
 
 @cache
@@ -26,22 +32,36 @@ def with_kept_data(case):
     return replace(case, build=lambda *_: data()) if case.nbytes < 1e6 else case
 
 
-def failures(name, cases):
-    kernel = WRONG[name][1]
-    reports = (case.run(quiet(kernel), **options(kernel)) for case in cases)
-    return (report for report in reports if not report.ok)
+def short_run(op, kernel):
+    """A few small failures give chance the most room. Their cause is known before they are shrunk."""
+    with mock.patch.object(Investigation, "_look_into"):
+        small = {"level": "quick", "max_elements": 2000, "max_failures": 3}
+        return testing.run_suite(op, quiet(kernel), **small, **options(kernel))
 
 
 @pytest.mark.parametrize("name", WRONG)
-def test_a_wrong_kernel_is_caught_and_gets_no_false_cause(name):
-    op = WRONG[name][0]
-    reports = list(islice(failures(name, (case for case in cases(op, "quick") if case.nbytes < 1e6)), 3))
-    assert [cause for report in reports for cause in report.causes if not is_true(name, cause)] == []
-    report = reports[0] if reports else next(failures(name, cases(op, "standard")), None)
-    assert report is not None
+def test_a_wrong_kernel_is_caught_and_gets_only_what_is_true_of_it(name):
+    op, kernel = WRONG[name]
+    summary = short_run(op, kernel)
+    assert false_claims(name, summary) == []
+    if summary.failures and modelled_cause(name) and name not in NOT_NAMED_IN_A_SHORT_RUN:
+        assert any(modelled_cause(name) in group.cause for group in summary.groups), summary
+    later = (case.run(quiet(kernel), **options(kernel)) for case in cases(op, "standard"))
+    report = summary.failures[0].report if summary.failures else next(each for each in later if not each.ok)
     # A slip in writing the kernel must not count as a catch.
     if report.outcome is testing.Outcome.RAISED:
         assert "refused" in name or "OpError" in report.text, report
+
+
+@pytest.mark.parametrize("name", UNMODELLED)
+def test_a_fault_that_fits_no_mistake_gets_no_name(name):
+    summary = short_run(*UNMODELLED[name])
+    assert summary.failures and false_claims(name, summary) == []
+
+
+def test_a_false_claim_is_noticed():
+    summary = short_run(*WRONG["floor: truncates"])
+    assert false_claims("floor: loses -0", summary) == ["truncation: values were rounded toward zero"]
 
 
 @pytest.mark.parametrize(("op", "kernel"), RIGHT.values(), ids=RIGHT)

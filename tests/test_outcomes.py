@@ -263,7 +263,7 @@ def test_a_case_that_fails_in_every_run_is_not_intermittent():
 def test_every_member_of_an_intermittent_group_gets_a_line_that_repeats():
     calls = itertools.count()
     summary = run_suite("floor", lambda x: x[:0] if next(calls) < 2 else x.copy(), only=sized(4, 5))
-    assert ["repeat=210" in each.reproduce for each in summary.failures] == [True, True]
+    assert ["repeat=105" in each.reproduce for each in summary.failures] == [True, True]
 
 
 def test_shrinking_does_not_slip_to_another_fault():

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pytest
 from kernels import WRONG, quiet
+from kernels.causes import modelled_cause
 from kernels.parts import shifted, spoiling, zero_from
 
 import npuref
@@ -97,8 +98,8 @@ def test_each_line_reproduces_with_its_seed_and_limits():
     )
     assert len(summary.failures) > 20 and len(summary.smallest) == 1
     for failure in summary.failures[:20]:
-        assert fails_again(failure, kernel) == failure.report.text
-    assert summary.smallest[0].report.text.startswith(fails_again(summary.smallest[0], kernel))
+        assert fails_again(failure, kernel).startswith(failure.report.lines)
+    assert fails_again(summary.smallest[0], kernel).startswith(summary.smallest[0].report.lines)
 
 
 def test_a_line_works_after_a_plain_import():
@@ -152,7 +153,7 @@ def test_a_cleared_negative_zero_opens_no_group():
     summary = testing.run_suite(
         "floor", wrong("floor: tail block lost"), dtypes=["f16", "f64"], max_elements=9000
     )
-    assert any("sign of zero" in failure.report.cause for failure in summary.failures)
+    assert any("sign of zero" in report.cause for report in summary.reports.values())
     assert len(summary.smallest) == 1 and "sign of zero" not in str(summary)
 
 
@@ -226,7 +227,7 @@ def test_a_stale_plan_names_the_earlier_call():
     kernel = wrong("floor: a plan is cached under the shape alone")
     smallest = testing.run_suite("floor", kernel, dtypes=["f16"], count=150, max_elements=30_000).smallest[0]
     assert re.search(
-        r"only after earlier calls: it passes alone, and fails after floor-float16-mixed-",
+        r"only after earlier calls: it passes when it is repeated, and fails after floor-float16-mixed-",
         smallest.report.text,
     )
     assert smallest.case.id in fails_again(smallest, kernel)
@@ -242,7 +243,7 @@ def test_exceptions_are_grouped_by_their_message_and_name_their_limit():
             raise ValueError("negative indices are not supported")
         return npuref.gather_nd(params, indices)
 
-    text = str(testing.run_suite("gather_nd", kernel, dtypes=["i8", "f64"], max_elements=9000, shrink=False))
+    text = str(testing.run_suite("gather_nd", kernel, dtypes=["i8", "f64"], max_elements=9000, count=100))
     assert sorted(re.findall(r"^\d+ x the kernel raised (.*)\. The smallest", text, re.MULTILINE)) == [
         "TypeError: no kernel for 64 bits (on float64)",
         "ValueError: negative indices are not supported (on int8)",
@@ -255,7 +256,7 @@ def test_exceptions_are_grouped_by_their_message_and_name_their_limit():
     }
 
 
-def test_one_bug_is_one_group():
+def test_with_no_new_case_a_mistake_is_only_said_to_fit():
     for name in (
         "floor: truncates",
         "signbit: x < 0",
@@ -265,7 +266,11 @@ def test_one_bug_is_one_group():
         summary = testing.run_suite(
             WRONG[name][0], wrong(name), level="quick", max_elements=70_000, shrink=False
         )
-        assert len(summary.groups) == 1 and summary.groups[0].cause != "wrong values", summary
+        (smallest,) = summary.smallest
+        assert (
+            smallest.report.cause == "wrong values"
+            and modelled_cause(name) in str(smallest).split("this fits: ")[1]
+        )
 
 
 def test_shards_together_run_each_case_once():

@@ -81,7 +81,9 @@ UNMODELLED = {
         "skips its last merge": only_if(on("int32"), by_positions(skips_its_last_merge), median_dim),
         "takes the maximum": sorting(place=lambda n: n - 1),
         "takes two thirds": sorting(place=lambda n: 2 * n // 3),
-        "compares sizes": on_rows(lambda rows: np.abs(wide(rows))),
+        "compares sizes": on_rows(
+            lambda rows: np.abs(rows) if rows.dtype.kind in "iu" else np.abs(wide(rows))
+        ),
         "does not sort": by_positions(lambda rows: np.full(rows.shape[:-1], rows.shape[-1] // 2)),
     },
     "gather_nd": {

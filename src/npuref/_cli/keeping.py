@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,17 +35,17 @@ def run_and_keep(suite: Run, kernel: Kernel, root: Path) -> Results:
         except BaseException:
             so_far = suite.so_far and suite.so_far()
             if so_far and any(each.report.outcome is not Outcome.NOT_ENTERED for each in so_far.failures):
-                _keep(suite, so_far, outputs, root)
+                _keep(suite, kernel, so_far, outputs, root)
                 warn(f"The cases that have failed so far are kept in {root}")
             raise
         if results.failures:
-            _keep(suite, results, outputs, root)
+            _keep(suite, kernel, results, outputs, root)
         return results
     finally:
         shutil.rmtree(outputs.root, ignore_errors=True)
 
 
-def _keep(suite: Run, results: Results, outputs: FailedOutputs, root: Path) -> None:
+def _keep(suite: Run, kernel: Kernel, results: Results, outputs: FailedOutputs, root: Path) -> None:
     runs, judging = _runs(results), suite.settings.judging
     reports = {each.case: each.report for each in (*results.failures, *results.smallest)}
     # An id gives any other case again, but not the contents of the user's files.
@@ -69,6 +70,7 @@ def _keep(suite: Run, results: Results, outputs: FailedOutputs, root: Path) -> N
         {case.id: reports[case].cause for case in stored.values() if case in reports},
         [[case.id for case in run] for run in runs],
         run_options | ({"repeat": repeat} if repeat > 1 else {}),
+        list(_notes(kernel, results)),
         files,
     )
     chosen_with = {name: value for name, value in results.options.items() if name not in (*judging, "replay")}
@@ -85,6 +87,15 @@ def _keep(suite: Run, results: Results, outputs: FailedOutputs, root: Path) -> N
         judging,
         kept,
     )
+
+
+def _notes(kernel: Kernel, results: Results) -> Iterator[str]:
+    """Why a replay may pass although the bug is still there."""
+    if devices := {kernel.device(again.job) for group in results.groups for again in group.agains} - {None}:
+        names = ", ".join(sorted(map(str, devices)))
+        yield f"The kept failures were on device {names}. They may pass on another device."
+    if not results.were_looked_into:
+        yield "The kept failures were not looked into. One that needs earlier calls or repeats may pass here."
 
 
 def _runs(results: Results) -> list[list[AnyCase]]:

@@ -57,7 +57,7 @@ def run(args: Namespace) -> int:
 
     failed = {case: report for case, report in reports.items() if not report.ok}
     causes = Causes(failed)
-    groups = as_groups(bugs_in(failed, causes), causes, {}, spell)
+    groups = as_groups(bugs_in(failed, causes), causes, lambda case: Again([case]), spell)
     choice = manifest["chosen"].then_only(patterns_of(only)) if only else manifest["chosen"]
     facts = {
         name: manifest.get(name) for name in ("target", "seed", "level", "case_file") if manifest.get(name)

@@ -35,16 +35,15 @@ def _sorted(
     return np.take_along_axis(rows, indices[..., None], -1)[..., 0], indices.astype(np.int64)
 
 
-def _averaged(x: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
-    (lower, indices), (upper, _) = _sorted(x, dim, keepdim), _sorted(x, dim, keepdim, place=lambda n: n // 2)
-    return np.where(
-        lower == upper, lower, (lower / 2 + upper.astype(np.float64) / 2).astype(x.dtype)
-    ), indices
+def _averaged(x: Array, dim: int, keepdim: bool, wide: bool) -> tuple[Array, Array]:
+    (lower, indices), upper = _sorted(x, dim, keepdim), _sorted(x, dim, keepdim, place=lambda n: n // 2)[0]
+    mean = (lower.astype(np.float64) + upper.astype(np.float64) if wide else lower + upper) / 2
+    return np.where(lower == upper, lower, np.asarray(mean).astype(x.dtype)), indices
 
 
 def _places_in_the_sorted_row(x: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
-    (values, indices), middle = _sorted(x, dim, keepdim), (x.shape[dim] - 1) // 2
-    return values, np.full_like(indices, middle) if middle else indices  # cleared indices would look the same
+    values, indices = _sorted(x, dim, keepdim)
+    return values, np.full_like(indices, (x.shape[dim] - 1) // 2)
 
 
 def _by_bits(keys: Callable[[Array], Array]) -> tuple[Callable[..., Any], ...]:
@@ -55,7 +54,7 @@ MISTAKES: dict[str, Any] = {
     "the indices are places in the sorted row": _places_in_the_sorted_row,
     "this is the upper median": partial(_sorted, place=lambda n: n // 2),
     "the place in the sorted row is one too high": partial(_sorted, place=lambda n: min((n + 1) // 2, n - 1)),
-    "the two middle values were averaged": _averaged,
+    "the two middle values were averaged": (partial(_averaged, wide=True), partial(_averaged, wide=False)),
     "values were compared as unsigned bits": _by_bits(bits),
     "values were compared as signed bits": _by_bits(signed_bits),
     NANS_LAST: partial(_sorted, finds_nans=False),

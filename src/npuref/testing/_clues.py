@@ -1,4 +1,4 @@
-"""What the wrong elements of one call agree with. A *fact* can be seen, and a *mistake* is a wrong definition."""
+"""What the wrong elements of one call agree with. A *fact* can be seen. A *mistake* is a wrong definition."""
 
 from __future__ import annotations
 

@@ -84,12 +84,12 @@ class Report:
             line = name if name in self.explained_by else f"this fits: {name.removeprefix('this is ')}"
             if self.clues.unexplained_by([name]):
                 first = min(share.first for share in self.clues.shares if name in share.names)
-                line += (
-                    f" ({counted(self.clues.explained_by(name), 'element')}, the first at {list(first[1])})"
-                )
+                count = counted(self.clues.explained_by(name), "element")
+                line += f" ({count}, the first at {list(first[1])})"
             yield line
         if names and (rest := self.clues.unexplained_by(names)):
-            yield f"no known cause fits the others, the first at {list(min(share.first for share in rest)[1])}"
+            first = min(share.first for share in rest)
+            yield f"no known cause fits the others, the first at {list(first[1])}"
 
     def __bool__(self) -> bool:
         return self.ok

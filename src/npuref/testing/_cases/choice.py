@@ -29,7 +29,7 @@ class Choice(NamedTuple):
         return len(set(ids).difference(self.others))
 
     def in_words(self, ids: Collection[str]) -> str:
-        count = self.count_in(ids)
+        ids, count = set(ids), self.count_in(ids)
         return (
             f"{count} of the {self.offered} cases of {self.source}"
             + f", and {len(ids) - count} from outside it" * (len(ids) > count)

@@ -32,7 +32,7 @@ def may_come_from(name: str, patterns: Iterable[str]) -> bool:
 
 def matching(template: Case, every: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
     """In the order of the patterns. An id that is not in the list is read as the call that it spells."""
-    op, by_id, found = template.op.name, {case.id: case for case in every}, []
+    op, by_id, found = template.op.name, {case.id: case for case in reversed(every)}, []
     for pattern in patterns:
         if pattern in by_id:
             found.append(by_id[pattern])

@@ -9,6 +9,9 @@ from . import inputs
 from .case import Case
 from .sizing import resized, with_dtypes
 
+#: A length that is a multiple of this leaves no partial block, in any dtype.
+EVEN = 32
+
 
 def with_other_data(case: Case, turn: int) -> Case:
     """The same call on new values. The turns go through all kinds of values, from its own kind on."""
@@ -17,12 +20,6 @@ def with_other_data(case: Case, turn: int) -> Case:
     kinds = list(dict.fromkeys([*own, *inputs.kinds_of_values(signature)]))
     values, seed = kinds[turn % len(kinds)], case.seed + turn + 1
     return replace(case, build=inputs.build, values=values, seed=seed, name="", origin=None, start=())
-
-
-def with_last_axis(case: Case, name: str, length: int) -> Case | None:
-    """A call on mixed values, in which the last axis of this name has this length."""
-    lengths = {**case.form.lengths, name: (*case.form.lengths[name][:-1], length)}
-    return resized(replace(with_other_data(case, 0), values="mixed"), lengths)
 
 
 def ordinary(case: Case, dtype: DType, length: int) -> Case | None:

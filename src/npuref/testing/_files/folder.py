@@ -29,7 +29,7 @@ from . import ttk_csv
 from .case_folder import FORMAT_VERSION, CaseFolder, case_list, checksum
 from .rows import CASE_LIST, FOLDER_FILES, MANIFEST, TTK_CASES, folder_name, name_problem
 
-_DAMAGED = "damaged: its checksum is not the one it was written with"
+DAMAGED = "damaged: its checksum is not the one it was written with"
 
 
 def _manifest_checksum(manifest: dict[str, Any]) -> str:
@@ -44,6 +44,8 @@ class Kept(NamedTuple):
     causes: Mapping[str, str]
     runs: Sequence[Sequence[str]]
     run_options: Attrs
+    #: What a replay must say.
+    notes: Sequence[str]
     #: The contents of further files, by name.
     files: Mapping[str, bytes]
 
@@ -79,7 +81,9 @@ def write_folder(
             manifest["level"] = limits.pop("level", "standard")
         manifest |= {"chosen": choice._asdict(), "limits": limits, "left_out": list(left_out)}
         manifest |= {"options": dict(options), "cases": entries}
-        manifest |= {"runs": kept.runs, "run_options": kept.run_options} if kept else {}
+        if kept:
+            manifest |= {"runs": kept.runs, "run_options": kept.run_options, "notes": kept.notes}
+            manifest["files"] = {name: checksum(contents) for name, contents in kept.files.items()}
         manifest["sha256"] = _manifest_checksum(manifest)
         files = dict(kept.files if kept else {})
         if folders:  # or else only invalid calls have failed
@@ -139,7 +143,7 @@ class StoredCase(NamedTuple):
         tensors = list(map(read, files))
         for file, x, wanted in zip(files, tensors, self.checksums[-len(files) * (role == "golden") :]):
             if checksum(raw_bytes(x)) != wanted:
-                raise FileError(file.path, _DAMAGED)
+                raise FileError(file.path, DAMAGED)
         return tensors
 
     def judge(self, options: Attrs) -> Report:
@@ -159,23 +163,23 @@ def read_folder(root: Path) -> tuple[list[StoredCase], dict[str, Any]]:
     path = root / MANIFEST
     if not path.is_file():
         raise FileError(
-            path, "the file is missing: this is not a generated folder, or its gen did not finish"
+            path, "the file is missing: this is not a generated or kept folder, or it was not finished"
         )
     try:
-        manifest = {"limits": {}, "left_out": [], **(written := json.loads(path.read_bytes()))}
+        manifest = {"left_out": [], "notes": [], **(written := json.loads(path.read_bytes()))}
         version = manifest["format_version"]
         if version not in range(1, FORMAT_VERSION + 1):
             raise FileError(
                 path, f"format version {version!r} is unknown; this npuref reads 1 to {FORMAT_VERSION}"
             )
         if manifest["sha256"] != _manifest_checksum(written):
-            raise FileError(path, _DAMAGED)
-        stored = [_stored_case(root, manifest, entry) for entry in manifest["cases"]]
+            raise FileError(path, DAMAGED)
         manifest["chosen"] = (
-            Choice(**manifest["chosen"]) if version > 1 else Choice("the folder", len(stored))
+            Choice(**manifest["chosen"]) if version > 1 else Choice("the folder", len(manifest["cases"]))
         )
-        for name in ("options", "limits", "run_options"):
+        for name in ("options", "limits", "run_options", "files"):
             manifest[name] = dict(manifest.get(name, {}))
+        stored = [_stored_case(root, manifest, entry) for entry in manifest["cases"]]
         manifest["runs"] = [[str(name) for name in run] for run in manifest.get("runs", ())]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(path, f"damaged: {type(error).__name__}: {error}") from None

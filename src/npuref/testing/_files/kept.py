@@ -15,7 +15,8 @@ from .._cases.limits import Limits
 from .._cases.only import spelled_by
 from .._options import declared
 from .case_files import read_cases
-from .folder import StoredCase, read_folder
+from .case_folder import checksum
+from .folder import DAMAGED, StoredCase, read_folder
 from .rows import CASE_FILES, MANIFEST
 
 
@@ -30,7 +31,10 @@ class KeptFolder:
         }
         self.running = {**manifest["options"], **manifest["run_options"]}
         #: A copy of the user's own file, if the cases came from one.
-        self.case_file = next((root / name for name in CASE_FILES if (root / name).is_file()), None)
+        self.case_file = next((root / name for name in CASE_FILES if name in manifest["files"]), None)
+        if self.case_file and checksum(self.case_file.read_bytes()) != manifest["files"][self.case_file.name]:
+            raise FileError(self.case_file, DAMAGED)
+        self.notes: list[str] = list(map(str, manifest["notes"]))
         by_size = sorted(self._stored, key=lambda each: each.folder.case.nbytes)
         #: Each is the id of a failure, after those of any calls that it needs before it.
         self.runs: list[list[str]] = manifest["runs"] or [[each.folder.case.id] for each in by_size]
@@ -51,7 +55,9 @@ class KeptFolder:
             for place, name in enumerate(run)
             if name in found
         ]
-        notes = [f"{made_dense} kept cases were run without strides that they had."] * bool(made_dense)
+        notes = self.notes + [f"{made_dense} kept cases were run without strides that they had."] * bool(
+            made_dense
+        )
         if lacking := len(ids) - len(found):
             notes.append(f"{lacking} kept cases were not run, since the kernel or the limits rule them out.")
         return cases, notes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,12 @@ class Answer(NamedTuple):
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]
         return Call(*part[:-1], part.goldens or self.op.computed(part, part.outputs))
+
+    def at(self, output: str, index: Sequence[Any]) -> tuple[Call, tuple[int, ...]]:
+        """The smallest part that has this element of an output, with its goldens, and the index within it."""
+        block = self.parts.block_at(output, index)
+        cuts = self.parts.within(output, block)
+        return self.with_goldens(block), tuple(int(at - cut.start) for at, cut in zip(index, cuts))
 
     def wrong(self, block: blocks.Block) -> Sequence[Array]:
         """For one block of each output."""

@@ -49,7 +49,7 @@ def small_inputs(signature: Signature, inputs: Sequence[Array], attrs: Attrs) ->
 
 def _nested(x: Array, index: tuple[int, ...]) -> str:
     if len(index) == x.ndim:
-        return _number(x, index)
+        return (element if dtypes.is_nan(x)[index] else _number)(x, index)
     return f"[{', '.join(_nested(x, (*index, place)) for place in range(x.shape[len(index)]))}]"
 
 

@@ -63,14 +63,12 @@ def _index(place: int, shape: Shape) -> tuple[int, ...]:
 
 
 def _about_one_output(title: str, answer: Answer, slot: int, wrong: Mismatches) -> Iterator[str]:
-    parts, call = answer.parts, answer.parts.call
+    call = answer.parts.call
     name, out = call.signature.outputs[slot], call.outputs[slot]
     yield f"{title}: {name} differs at {wrong.count} of {out.size} elements"
     rows = []
     for index in (_index(place, out.shape) for place in wrong.first(_SHOWN)):
-        block = parts.block_at(name, index)
-        part = answer.with_goldens(block)
-        within = tuple(at - cut.start for at, cut in zip(index, parts.within(name, block)))
+        part, within = answer.at(name, index)
         expected, actual = (element(x[slot], within) for x in (part.goldens, part.outputs))
         sources = dict(_sources(part, slot, within))
         rows.append({"index": str(list(index)), **sources, "expected": expected, "actual": actual})

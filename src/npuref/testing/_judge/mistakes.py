@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import combinations, product
@@ -30,6 +30,8 @@ Cast = Callable[[Array, DType], Array]
 Prediction = Callable[[Call], Call]
 
 STRIDES = "strides were ignored"
+FLUSHED = "subnormals were flushed to zero"
+FLUSHED_WITH_ZEROS = f"{FLUSHED}, and -0 to +0"
 _SATURATED = "saturation: values past some limit became that limit"
 
 
@@ -59,17 +61,13 @@ def _is_another(part: Call, predicted: Call) -> bool:
 
 
 def _departs(part: Call, predicted: Call, exact: bool) -> list[Array]:
-    """Where a mistake gives a NaN or a zero of its own, chips differ on which one."""
-    return [
-        wrong
-        & differs(guess, out)
-        & (differs(guess, out, any_nan=True, any_zero=True) | ~differs(guess, right))
-        if wrong.any()
-        else wrong
-        for wrong, guess, out, right in zip(
-            wrong_elements(predicted, exact), predicted.goldens, predicted.outputs, part.goldens
-        )
-    ]
+    masks = wrong_elements(predicted, exact)
+    for slot, (guess, out, right) in enumerate(zip(predicted.goldens, predicted.outputs, part.goldens)):
+        if masks[slot].any():
+            # Where a mistake gives a NaN or a zero of its own, chips differ on which one.
+            is_open = differs(guess, right, any_zero=True) & ~differs(guess, out, any_nan=True, any_zero=True)
+            masks[slot] = masks[slot] & differs(guess, out) & ~is_open
+    return masks
 
 
 def _of_the_op(sample: Sample) -> Iterator[tuple[str, Prediction | None]]:
@@ -203,22 +201,23 @@ def _as_if_dense(op: Op, layouts: Mapping[str, str], ignored: tuple[str, ...], p
 def _changes(dtype: DType) -> Iterator[tuple[str, Change]]:
     """What may happen to a value of this dtype on its way through a kernel."""
     if is_float(dtype):
-        for change in (dtypes.flushed, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)):
-            yield "subnormals were flushed to zero", change
+        yield FLUSHED, dtypes.flushed
+        yield FLUSHED_WITH_ZEROS, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)
         yield "NaNs became 0", lambda x: _zero_where(is_nan(x), x)
         yield _SATURATED, _finite
         yield _SATURATED, lambda x: _finite(_zero_where(is_nan(x), x))  # as on the first Ascend chips
-        for cast, keeps_sign in product((_as_on_x86, saturating), (False, True)):
-            yield "values passed through int32", partial(_through_int32, cast, keeps_sign)
+        for way in product((_as_on_x86, saturating), (False, True)):
+            yield "values passed through int32", partial(_through_int32, *way)
     elif dtype.itemsize == 8:
         for name in ("int32", "uint32"):
             yield (
                 "64 bits were narrowed to 32: the upper half is lost",
                 partial(_through, name, _plain),
             )
+    casts: Sequence[Cast] = [_plain] if is_float(dtype) else [_as_on_x86, saturating]
     for name in ("float64", "float32", "float16", "bfloat16"):
         if 1 < dtype.itemsize >= dtypes.parse(name).itemsize and name != name_of(dtype):
-            for cast in (_plain,) if is_float(dtype) else (_as_on_x86, saturating):
+            for cast in casts:
                 yield f"values passed through {name}", partial(_through, name, cast)
     for limit in (65504, 2**31 - 1) if dtype.itemsize > 2 else ():
         yield _SATURATED, partial(_clipped, limit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.dtypes import Array, bits
+from ..._base.dtypes import Array, bits, is_nan
 from ..._fast import blocks
 from ..._ops.parts import Call
 from .._report import counted
@@ -75,9 +75,11 @@ def _holds_one_value(out: Array, wrong: Mismatches) -> bool:
 
 
 def _distances(answer: Answer, wrong_places: Array) -> list[int] | None:
-    """How far on the right element lies that each of the first wrong ones holds. None if that cannot be told."""
-    parts, call, places = answer.parts, answer.parts.call, wrong_places[:_PROBES]
-    out, name = call.outputs[0], call.signature.outputs[0]
+    """How far on the right element lies that each wrong one holds. None if that cannot be told."""
+    parts, out, name = answer.parts, answer.parts.call.outputs[0], answer.op.signature.outputs[0]
+    # An op may leave open which NaN it gives.
+    numbers = wrong_places[~is_nan(np.asarray(bits(out).flat[wrong_places]).view(out.dtype))]
+    places = numbers[:_PROBES]
     actual = np.asarray(bits(out).flat[places])
     # Some distance fits a few elements, or a few different values, by chance.
     distinct = len(np.unique(actual))
@@ -102,4 +104,18 @@ def _distances(answer: Answer, wrong_places: Array) -> list[int] | None:
         # The elements at either end may come from outside the tensor.
         still = misses <= len(places) // 32
         distances, misses = distances[still], misses[still]
+    everywhere = [each[-1] for each in np.array_split(numbers, _PROBES // 4) if len(each)]
+    if (
+        len(distances) == 1
+        and sum(not _has_the_right_one_from(answer, place, distances[0]) for place in everywhere) > 1
+    ):
+        return []
     return list(distances[:2].tolist()) or (None if len(places) < _PROBES else [])
+
+
+def _has_the_right_one_from(answer: Answer, place: int, distance: int) -> bool:
+    out, name = answer.parts.call.outputs[0], answer.op.signature.outputs[0]
+    if not 0 <= place + distance < out.size:
+        return False
+    part, within = answer.at(name, np.unravel_index(place + distance, out.shape))
+    return bool(bits(part.goldens[0])[within] == bits(out).flat[place])

@@ -85,6 +85,10 @@ def _listed(op: Op, name: str, tensors: Any) -> Sequence[Any]:
 
 def compare(expected: Any, actual: Any, *, title: str = "compare") -> Report:
     """The report on any two tensors, with no op. Their dtypes, shapes and bits must be the same."""
+    for name, given in (("expected", expected), ("actual", actual)):
+        if isinstance(given, (list, tuple)) and any(hasattr(each, "dtype") for each in given):
+            # numpy would cast them all to one dtype, and so hide differences.
+            raise OpError("compare", Rule.ARGUMENT, f"{name} holds several tensors; compare one at a time")
     right = as_array("compare", "expected", expected)
     return judge(_COMPARE, title, [right], [actual], {}, exact=False, goldens=[right])
 

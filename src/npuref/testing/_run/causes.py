@@ -48,11 +48,10 @@ class Causes:
 
         # Some wrong strides act as no strides do. So a mistake must explain all failures of its own kind.
         kinds = {case: traits(case) - {"partial-block"} for case in clues}
-        unexplained = [kinds[case] for case in clues if WRONG_VALUES in self.of(failed[case])]
-        for name in [name for name in self.named if unexplained and name not in OF_ELEMENTS]:
-            if set.intersection(
-                *unexplained, *(kinds[case] for case in clues if name in self.of(failed[case]))
-            ):
+        keys = {case: self.of(failed[case]) for case in clues}
+        for name in [name for name in self.named if name not in OF_ELEMENTS]:
+            against = [kinds[case] for case in clues if WRONG_VALUES in keys[case] and name not in keys[case]]
+            if against and set.intersection(*against, *(kinds[case] for case in clues if name in keys[case])):
                 self.named.remove(name)
 
     def _witnesses(self, failed: Mapping[Case, Clues], tested: set[str]) -> dict[str, list[Case]]:
@@ -74,7 +73,8 @@ class Causes:
         keys = clues.whole_cover(self.named)
         if not keys:
             keys = clues.cover(name for name in self.named if name in clues.mistake_names)
-            keys.append(next((name for name in self.named if name in clues.untried), WRONG_VALUES))
+            if len(keys) < 2:  # two mistakes that meet in one element give what neither predicts
+                keys.append(next((name for name in self.named if name in clues.untried), WRONG_VALUES))
         if report.outcome is Outcome.WRONG_VALUES or STRIDES in keys:
             return keys
         # A write that goes astray leaves wrong elements too, so only a mistake counts as a second fault.

@@ -50,8 +50,15 @@ class Group(NamedTuple):
 class Bug:
     """A group while it is being looked into. `key` is one that `causes.of` gives."""
 
-    def __init__(self, key: str, members: dict[AnyCase, Report], causes: Causes) -> None:
-        self.key, self.members = key, members
+    def __init__(
+        self,
+        key: str,
+        members: dict[AnyCase, Report],
+        causes: Causes,
+        is_apart: Callable[[Case], bool] = bool,
+    ) -> None:
+        """`is_apart` says that a call lacks what the bugs need from which this one was split."""
+        self.key, self.members, self.is_apart = key, members, is_apart
         fact = _shared_fact(self, causes) if key == WRONG_VALUES else key
 
         def rank_as_example(case: AnyCase) -> tuple[bool, bool, bool, int]:
@@ -59,7 +66,7 @@ class Bug:
             # Ordinary values show a fault more plainly than hard ones.
             cost = case.nbytes * (1 if isinstance(case, Case) and case.values == "mixed" else 20)
             return (
-                len(causes.of(members[case])) > 1,
+                len(causes.of(members[case])) > 1 or (isinstance(case, Case) and not is_apart(case)),
                 fact not in (*clues.facts, *clues.mistake_names),
                 not cost,
                 cost,
@@ -90,15 +97,14 @@ def bugs_in(failed: Mapping[AnyCase, Report], causes: Causes) -> list[Bug]:
 
 
 def as_groups(
-    bugs: Sequence[Bug], causes: Causes, job_of: Mapping[AnyCase, int], spell: Callable[[Again], str]
+    bugs: Sequence[Bug], causes: Causes, usual: Callable[[AnyCase], Again], spell: Callable[[Again], str]
 ) -> list[Group]:
+    """`usual` says what to run for a case of which no bug knows better."""
     labels = {bug: _label(bug, causes) for bug in bugs}
     fitting = {bug: _fitting(bug, labels[bug], causes) for bug in bugs}
 
     def again(case: AnyCase) -> Again:
-        return next(
-            (bug.agains[case] for bug in bugs if case in bug.agains), Again([case], job_of.get(case, 0))
-        )
+        return next((bug.agains[case] for bug in bugs if case in bug.agains), None) or usual(case)
 
     def failure(case: AnyCase, report: Report, own: Sequence[Bug]) -> Failure:
         names = tuple(dict.fromkeys(labels[bug] for bug in own))

@@ -10,7 +10,7 @@ from .._cases.case import Case
 from .._clues import Clues
 from .._judge.facts import OF_ELEMENTS
 from .._kernels.driver import AnyCase, Settings
-from .._report import Outcome, Report
+from .._report import WRONG_VALUES, Outcome, Report
 from .causes import Causes
 from .groups import Again, Bug, bugs_in
 from .needs import Needs
@@ -19,8 +19,8 @@ from .shrinking import Shrinker
 from .steadiness import Steadiness
 from .trials import OutOfBudget, Trials
 
-# The shares of a group's budget for testing its cause, and of what is then left for shrinking.
-_FOR_CAUSES, _FOR_SHRINKING = 0.4, 0.7
+# Each of these steps may take this share of what is left of a group's budget.
+_FOR_CAUSES, _FOR_MEMBERS, _FOR_SHRINKING = 0.4, 0.25, 0.7
 
 
 class Investigation:
@@ -35,90 +35,105 @@ class Investigation:
         """`jobs` has each job's cases, in the order in which they ran."""
         self._trials, self._settings, self._jobs, self._reports = trials, settings, jobs, reports
         self._job_of = {case: job for job, cases in enumerate(jobs) for case in cases}
-        self._devices = [device_of(job) for job in range(len(jobs))]
-        self._confirmed = 0
+        self._device_of, self._confirmed = device_of, 0
         failed = {case: reports[case] for case in self._job_of if case in reports and not reports[case].ok}
         self.causes = Causes(failed, self._test)
         self.bugs = bugs_in(failed, self.causes)
-        for number, bug in enumerate(self.bugs):  # which grow
-            members = dict(bug.members)
-            self._look_into(bug, 1 / (len(self.bugs) - number))
-            if others := {case: report for case, report in members.items() if case not in bug.members}:
-                self.bugs.append(Bug(bug.key, others, self.causes))
+        for number, bug in enumerate(self.bugs):  # more are added on the way
+            trials.allow(len(self.bugs), share=1 / (len(self.bugs) - number))
+            self._look_into(bug)
 
-    def _run(self, job: int, case: Case) -> Report:
-        return self._trials.run([case], job)[0]
+    def _run_as(self, member: AnyCase, case: Case) -> Report:
+        """On the device that ran this member."""
+        return self._trials.run([case], self._job_of[member])[0]
 
     def _test(self, name: str, witness: Case, clues: Mapping[Case, Clues]) -> bool | None:
         self._trials.allow(_FOR_CAUSES * (self._confirmed + 1))
-        run = partial(self._run, self._job_of[witness])
         with suppress(OutOfBudget):
-            holds = Prediction(name, witness, clues, run, self._settings.judging).holds()
+            holds = Prediction(
+                name, witness, clues, partial(self._run_as, witness), self._settings.judging
+            ).holds()
             self._confirmed += bool(holds)
             return holds
         return None
 
-    def _look_into(self, bug: Bug, share: float) -> None:
-        example = bug.example
-        report, job = bug.members[example], self._job_of[example]
-        if not isinstance(example, Case):
-            is_all = not any(isinstance(case, Case) for case in bug.members)
-            bug.limits = [("without", ["invalid-calls"])] * is_all
+    def _look_into(self, bug: Bug) -> None:
+        example, report = bug.smallest
+        if not any(isinstance(case, Case) for case in bug.members):
+            bug.limits = [("without", ["invalid-calls"])]
         if report.outcome is Outcome.TIMED_OUT or not isinstance(example, Case):
             return
-        self._trials.allow(len(self.bugs), share)
+        steadiness = Steadiness(self._trials, self._jobs, bug, example)
         try:
-            if not Steadiness(self._trials, self._jobs, bug, example).is_sure():
-                return
+            is_sure = steadiness.is_sure()
         except OutOfBudget:
             bug.finding = "there was no time to run it again"
             return
-        shrinker = Shrinker(
-            example, report, partial(self._run, job), lambda each: bug.key in self.causes.of(each)
-        )
+        if not is_sure:
+            devices = {self._device_of(self._job_of[case]) for case in bug.members}
+            if len(devices) == 1 < len(bug.members) and self._other_jobs(bug):
+                bug.finding += f"; all {len(bug.members)} failures were on device {devices.pop()}"
+            return
+        with self._trials.only(_FOR_MEMBERS):
+            self._split_off(bug, steadiness.unsteady_members(), bug.is_apart)
+        run = partial(self._run_as, example)
+        shrinker = Shrinker(example, report, run, lambda each: bug.key in self.causes.of(each), bug.is_apart)
         with self._trials.only(_FOR_SHRINKING):
             smallest, _ = bug.smallest = shrinker.shrink()
-        bug.agains.setdefault(smallest, Again([smallest], job))
+        bug.agains[smallest] = Again([smallest], self._job_of[example])
+        with suppress(OutOfBudget):
+            if not self._depends_on_the_device(bug):
+                self._find_needs(bug, smallest, shrinker)
+
+    def _split_off(self, bug: Bug, cases: Sequence[AnyCase], is_apart: Callable[[Case], bool]) -> None:
+        if 0 < len(cases) < len(bug.members):
+            self.bugs.append(
+                Bug(bug.key, {case: bug.members.pop(case) for case in cases}, self.causes, is_apart)
+            )
+
+    def _other_jobs(self, bug: Bug) -> list[int]:
+        own = self._device_of(self._job_of[bug.example])
+        return [job for job in range(len(self._jobs)) if self._device_of(job) != own]
+
+    def _depends_on_the_device(self, bug: Bug) -> bool:
+        """The other device with the fewest of these failures is tried."""
+        devices = {case: self._device_of(self._job_of[case]) for case in bug.members}
+        job = min(
+            self._other_jobs(bug),
+            key=lambda job: [*devices.values()].count(self._device_of(job)),
+            default=None,
+        )
+        if job is None or not all(self._trials.run([bug.example] * 2, job)):
+            return False
+        good = self._device_of(job)
+        bug.finding = f"it fails on device {devices[bug.example]}, and passes on device {good}"
+        self._split_off(bug, [case for case in devices if devices[case] == good], bug.is_apart)
+        return True
+
+    def _find_needs(self, bug: Bug, smallest: Case, shrinker: Shrinker) -> None:
+        def is_free_of_it(case: Case) -> bool:
+            keys = self.causes.of(self._run_as(bug.example, case))
+            # A kernel with several limits may refuse the call for another. That says nothing about values.
+            is_a_refusal = not bug.smallest[1].mismatches
+            others = {each.key for each in self.bugs if is_a_refusal or each.key in self.causes.named}
+            return others.issuperset(keys) and bug.key not in keys
+
+        def richness(case: Case) -> tuple[bool, int, int]:
+            report, is_varied = bug.members[case], case.values in ("mixed", "landmarks")
+            has_another = bug.key != WRONG_VALUES and WRONG_VALUES in self.causes.of(report)
+            return not has_another, min(report.mismatches, 64) * is_varied, -case.nbytes
 
         members = [case for case in bug.members if isinstance(case, Case)]
-        needs = Needs(smallest, members, self._reports, lambda case: self._run(job, case).ok)
+        needs = Needs(smallest, members, self._reports, is_free_of_it)
         # One mistake is one bug, whatever values or sizes it takes to show it.
         may_split = bug.key not in self.causes.named or bug.key in OF_ELEMENTS
         with suppress(OutOfBudget):
-            if good := self._device_that_passes(bug, example):
-                bug.finding = f"it fails on device {self._devices[job]}, and passes on device {good}"
-                needs.keep(lambda case: not may_split or self._devices[self._job_of[case]] != good)
             if may_split:
                 needs.keep(shrinker.has_its_needs)
                 needs.try_even_lengths()
-            if not (bug.limits or good):
-                needs.try_limits(smallest if may_split else self._richest(bug, members), may_split)
-        bug.limits = bug.limits or ([needs.hint] if needs.hint else [])
-        lacking = set(members).difference(needs.members)
-        bug.members = {case: report for case, report in bug.members.items() if case not in lacking}
-
-    def _device_that_passes(self, bug: Bug, example: Case) -> str | None:
-        """The one with the fewest of these failures is tried."""
-        failing = [self._devices[self._job_of[case]] for case in bug.members]
-        others = [
-            job for job, each in enumerate(self._devices) if each != self._devices[self._job_of[example]]
-        ]
-        other = min(others, key=lambda job: failing.count(self._devices[job]), default=None)
-        return (
-            self._devices[other]
-            if other is not None and all(self._trials.run([example] * 2, other))
-            else None
-        )
-
-    def _richest(self, bug: Bug, members: Sequence[Case]) -> Case:
-        """A member that has no other fault, and is likely to have each kind of value that goes wrong."""
-
-        def richness(case: Case) -> tuple[bool, int, int]:
-            report = bug.members[case]
-            return (
-                len(self.causes.of(report)) == 1,
-                min(report.mismatches, 64) * (case.values in ("mixed", "landmarks")),
-                -case.nbytes,
-            )
-
-        return max(members, key=richness)
+            if not bug.limits:
+                needs.try_limits(max(members, key=richness), may_split)
+        bug.limits += [needs.hint] if needs.hint else []
+        having = set(needs.members)
+        lacking = [case for case in members if case not in having and case is not bug.example]
+        self._split_off(bug, lacking, lambda case: bug.is_apart(case) and not needs.are_met_by(case))

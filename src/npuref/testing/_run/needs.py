@@ -1,12 +1,14 @@
-"""What a failure needs, found by stating a limit and running again. A member that lacks it has another bug."""
+"""What a failure needs, found by running again within a limit. A member that lacks it has another bug."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from ..._base import dtypes
 from ..._base.dtypes import differs, name_of
@@ -16,14 +18,12 @@ from .._cases.case import Case
 from .._cases.cropping import shrunk_from
 from .._cases.fitting import fitted, highest_rank, longest_axis, traits
 from .._cases.sizing import resized, with_dtypes
-from .._cases.variations import with_last_axis, with_other_data
+from .._cases.variations import EVEN, with_other_data
 from .._kernels.driver import AnyCase
 from .._report import Limit, Report
 
 # So many of the smallest members must pass for a need, and then so many of all for a hint.
 _FOR_A_NEED, _FOR_A_HINT = 4, 6
-# A length that is a multiple of this leaves no partial block, in any dtype.
-_EVEN = 32
 
 
 class _Candidate(NamedTuple):
@@ -43,40 +43,56 @@ class Needs:
     ) -> None:
         self._smallest, self._passes = smallest, passes
         self._ran = [case for case in ran if isinstance(case, Case)]
+        self._passed = [case for case in self._ran if ran[case].ok]
         # Where those start depends on the data, so no size is sure to be safe.
         self._has_wrong_values = any(ran[case].mismatches for case in members)
         #: Those that have all that the smallest needs.
         self.members = sorted(members, key=lambda case: case.nbytes)
         self.hint: Limit | None = None
+        self._found: list[Callable[[Case], bool]] = []
 
     def keep(self, has_it: Callable[[Case], bool]) -> None:
-        self.members = list(filter(has_it, self.members)) or self.members
+        if 0 < len(having := list(filter(has_it, self.members))) < len(self.members):
+            self.members = having
+            self._found.append(has_it)
+
+    def are_met_by(self, case: Case) -> bool:
+        return all(has_it(case) for has_it in self._found)
 
     def try_even_lengths(self) -> None:
         """A bug in the tail must not hide the failures that have no tail."""
+        # Its own values keep a bug that they cause, but may repeat too much to show any other.
+        cases = _to_be_cut(self._smallest), replace(with_other_data(self._smallest, 0), values="mixed")
         for name, axes in self._smallest.form.lengths.items():
-            has_a_tail, length = partial(_has_a_tail, name), axes[-1] if axes else 1
+            has_a_tail = partial(_has_a_tail, name)
             if has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
-                passes = partial(self._passes_at, name)
-                even = (round_up(length, _EVEN) + more * _EVEN for more in range(_FOR_A_NEED + 1))
-                # The new values must be able to show the bug at all.
-                if all(map(passes, even)) and not (passes(length) and passes(length + _EVEN)):
+                even = (
+                    resized(
+                        case,
+                        {
+                            **case.form.lengths,
+                            name: (*axes[:-1], round_up(sum(axes[-1:]) or 1, EVEN) + more),
+                        },
+                    )
+                    for more in (0, EVEN, 2 * EVEN)
+                    for case in cases
+                )
+                if all(case and self._passes(case) for case in even):
                     self.keep(has_a_tail)
 
-    def _passes_at(self, name: str, length: int) -> bool:
-        case = with_last_axis(self._smallest, name, length)
-        return case is not None and self._passes(case)
-
-    def try_limits(self, example: Case, may_split: bool) -> None:
-        """The narrowest comes first. `example` shows which kinds of values matter."""
-        for limit, leaves_out, splits in (*self._on_values(example), *self._on_calls()):
+    def try_limits(self, richest: Case, may_split: bool) -> None:
+        """The narrowest comes first. `richest` is the member with the most kinds of values that go wrong."""
+        on_values = (
+            each for case in (self._smallest, richest) if not self.hint for each in self._on_values(case)
+        )
+        for limit, leaves_out, splits in chain(on_values, self._on_calls()):
             outside = list(filter(leaves_out, self.members))
             does_split = len(outside) < len(self.members)
             if not outside or (not (splits and may_split) if does_split else self.hint):
                 continue
             if self._is_needed(limit, [self._smallest, *outside[:_FOR_A_NEED]]):
                 others = outside[_FOR_A_NEED:][:: -math.ceil(len(outside) / _FOR_A_HINT)]
-                self.members = outside
+                self.keep(leaves_out)
                 # One that still fails may have both bugs. Without a second bug, the limit is no cure.
                 uncured = [case for case in others if not self._cures(limit, case)]
                 if does_split or not uncured:
@@ -84,12 +100,16 @@ class Needs:
                     self.hint = self.hint or limit
 
     def _is_needed(self, limit: Limit, cases: Sequence[Case]) -> bool:
-        """Where a limit brings new values, those must be able to show the bug at all."""
+        """Other values must pass too. Where the limit itself brings new ones, they must fail without it."""
         if not all(self._cures(limit, case) for case in cases):
             return False
-        return _keeps_the_data(limit) or not all(
-            self._passes(with_other_data(case, 0)) for case in cases[:0:-1]
-        )
+        if _keeps_the_data(limit):
+            return all(self._cures(limit, with_other_data(cases[1], turn)) for turn in (1, 2))
+        failing = next((case for case in cases[:0:-1] if not self._passes(with_other_data(case, 0))), None)
+        # A short run has not met every dtype.
+        met = Counter(name_of(case.dtype) for case in self._ran)
+        unmet = [name for name in limit[1] if met[name] < _FOR_A_NEED] if limit[0] == "dtypes" else []
+        return failing is not None and all(self._cures(("dtypes", [name]), failing) for name in unmet)
 
     def _cures(self, limit: Limit, case: Case) -> bool:
         changed = _within(limit, case, [each.dtype for each in self.members])
@@ -111,7 +131,9 @@ class Needs:
         case, members = self._smallest, set(self.members)
 
         def is_to_the_point(candidate: _Candidate) -> bool:
-            """What it leaves out must fail far more often than the rest. A new suite within it has other sizes."""
+            """What it leaves out must fail far more often than the rest, since a new suite differs."""
+            if self._passed and all(map(candidate.leaves_out, self._passed)):
+                return False
             outside = [each in members for each in self._ran if candidate.leaves_out(each)]
             share_inside = (len(members) - sum(outside)) / max(len(self._ran) - len(outside), 1)
             is_a_word = candidate.limit[0] == "without" and candidate.limit[1] != ["partial-block"]
@@ -152,8 +174,12 @@ class Needs:
         return sorted(chosen, key=lambda each: sum(map(each.leaves_out, self._ran)))
 
 
+def _to_be_cut(case: Case) -> Case:
+    return case if case.origin else shrunk_from(case)
+
+
 def _has_a_tail(name: str, case: Case) -> bool:
-    return bool((case.form.lengths[name] or (1,))[-1] % _EVEN)
+    return bool((case.form.lengths[name] or (1,))[-1] % EVEN)
 
 
 def _has_values(words: Sequence[str], case: Case) -> bool:
@@ -184,11 +210,12 @@ def _within(limit: Limit, case: Case, failing: Sequence[dtypes.DType]) -> Case |
     if name == "without":
         limits = replace(case.limits, without=(*case.limits.without, *value))
         if _keeps_the_data(limit):
-            return fitted(replace(case if case.origin else shrunk_from(case), limits=limits))
+            return fitted(replace(_to_be_cut(case), limits=limits))
     elif name == "dtypes":
         limits = replace(case.limits, dtypes=tuple(map(dtypes.parse, value)))
     else:
-        limits = replace(case.limits, **{name: dtypes.parse(value) if name == "index_dtype" else value})
+        stated: dict[str, Any] = {name: dtypes.parse(value) if name == "index_dtype" else value}
+        limits = replace(case.limits, **stated)
     # Of the other dtypes, one that has failed too is the likeliest to show the same bug.
     dtype = max(
         limits.dtypes,
@@ -200,7 +227,7 @@ def _within(limit: Limit, case: Case, failing: Sequence[dtypes.DType]) -> Case |
         ),
     )
     lengths, attributes = dict(case.form.lengths), dict(case.attributes)
-    if value in (["empty"], ["scalar"]):
+    if value in (["empty"], ["scalar"], ["partial-block"]):
         lengths = {each: tuple(max(length, 1) for length in axes) or (1,) for each, axes in lengths.items()}
     if value == ["negative-indices"]:
         attributes |= {str(role.negative): False for role in signature.indexes.values()}

@@ -7,11 +7,11 @@ from itertools import islice
 
 from ..._ops.attributes import Attrs
 from .._cases.case import Case
-from .._cases.variations import ordinary, with_other_data
+from .._cases.variations import EVEN, ordinary, with_other_data
 from .._clues import Clues, Share, Variant
 from .._judge.clues import exact_names
 from .._judge.facts import EXACT
-from .._judge.mistakes import STRIDES
+from .._judge.mistakes import FLUSHED, FLUSHED_WITH_ZEROS, STRIDES
 from .._judge.patterns import FILLED
 from .._judge.verdict import mistakes_that_show
 from .._report import Report
@@ -19,8 +19,8 @@ from .._report import Report
 #: A mistake must come true on so many new cases, and on so many of their elements.
 CASES, ELEMENTS = 5, 16
 _MOST_TURNS = 48
-# An even call has no partial block. Some mistakes differ only on odd lengths.
-_EVEN, _ODD = 32, 33
+# Some mistakes differ only on odd lengths.
+_ODD = 5
 
 
 class Prediction:
@@ -38,6 +38,8 @@ class Prediction:
         #: The mistakes that no case has contradicted, and the wrong elements of all new cases.
         self._possible, self._shares = set(clues[witness].mistakes), list[Share]()
         self._came_true = 0
+        #: Whether the kernel may just fill these outputs with one value, which some mistakes do too.
+        self._is_constant = name != STRIDES
 
     def holds(self) -> bool | None:
         """None if that stays open."""
@@ -50,9 +52,12 @@ class Prediction:
         )
         for dtype in list(dict.fromkeys([witness.dtype, *in_part]))[:3]:
             # A fault may need its own sizes, so this call may pass. But it may not fail in another way.
-            even = ordinary(witness, dtype, _EVEN)
+            even = ordinary(witness, dtype, EVEN)
             if even and not (report := self._run(even)).ok and not (agrees := self._agrees(even, report)):
-                return agrees
+                rest = sum(share.elements for share in report.clues.unexplained_by(exact_names(report.clues)))
+                # Two mistakes that meet in one element give what neither predicts.
+                if agrees is False or dtype == witness.dtype or rest >= report.clues.explained_by(name):
+                    return agrees
         turns = (with_other_data(witness, turn) for turn in range(_MOST_TURNS))
         telling = (case for case in turns if self._is_a_fact or self._showing(case, self._own()))
         for count, case in enumerate(islice(telling, ELEMENTS), 1):
@@ -63,6 +68,8 @@ class Prediction:
         if self._is_enough() and self._rivals() and (odd := ordinary(witness, witness.dtype, _ODD)):
             contradicted = self._contradicted(odd, self._run(odd))
             self._possible -= contradicted if self._own() - contradicted else set()
+        if self._is_constant and self._is_enough() and not self._is_a_fact:
+            return False
         return (self._is_enough() and not self._rivals()) or None
 
     def _agrees(self, case: Case, report: Report) -> bool | None:
@@ -75,6 +82,9 @@ class Prediction:
         if clues.unexplained_by([self._name, *exact_names(clues)]):
             return False if self._is_a_fact else None
         self._shares += clues.shares
+        self._is_constant &= report.ok or (
+            2 * report.mismatches > report.total and bool(clues.whole_cover(FILLED))
+        )
         self._came_true += bool(clues.explained_by(self._name))
         return True
 
@@ -95,6 +105,7 @@ class Prediction:
     def _rivals(self) -> set[str]:
         """The names that explain all that this mistake does. One of the op's own says more than any other."""
         names, own = {*EXACT, *(each.name for each in self._possible)}, self._witness.op.mistakes
-        others = {*FILLED, *(names.intersection(own) if self._name in own else names)} - {self._name}
+        others = (names.intersection(own) if self._name in own else names) - {self._name}
+        others -= {FLUSHED_WITH_ZEROS} if self._name == FLUSHED else set()  # which says the same, and more
         explained = (share.names for share in self._shares if self._name in share.names)
         return set() if self._is_a_fact or self._name == STRIDES else others.intersection(*explained)

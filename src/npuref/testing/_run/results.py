@@ -31,6 +31,7 @@ class Results:
     notes: Sequence[str] = ()
     #: The cases of each job, in the order in which they ran.
     jobs: Sequence[Sequence[AnyCase]] = ()
+    were_looked_into: bool = False
 
     @cached_property
     def failures(self) -> list[Failure]:

@@ -34,7 +34,7 @@ from .groups import Again, as_groups, bugs_in
 from .investigation import Investigation
 from .rerun import Rerun
 from .results import Results
-from .selection import Selection, groups_in_a_row
+from .selection import Selection, groups_in_a_row, with_calls_before
 from .trials import Trials
 
 T = TypeVar("T")
@@ -182,7 +182,14 @@ class Run:
         failed = {case: reports[case] for case in cases if case in reports and not reports[case].ok}
         causes = found.causes if found else Causes(failed)
         bugs = found.bugs if found else bugs_in(failed, causes)
-        groups = as_groups(bugs, causes, job_of, partial(self._reproduce, selection))
+        # Unless a failure was looked into, it may need the calls that it follows.
+        after = {} if found else with_calls_before(cases)
+        groups = as_groups(
+            bugs,
+            causes,
+            lambda case: Again(after.get(case, [case]), job_of[case]),
+            partial(self._reproduce, selection),
+        )
         chip = targets.of_chip(abilities.chip or "") or limits.target
         return Results(
             self.op.name,
@@ -199,6 +206,7 @@ class Run:
             ],
             notes=[*notes, *filter(None, [stop_reason])],
             jobs=jobs,
+            were_looked_into=found is not None,
         )
 
     def _reproduce(self, selection: Selection, again: Again) -> str:

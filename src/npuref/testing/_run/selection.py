@@ -154,6 +154,9 @@ class Selection(Limits):
         if patterns is None:
             return Chosen(every, choice, notes)
         found = matching(template, every, patterns)
+        if self.replay is not None:
+            before = with_calls_before(every)
+            found = list(dict.fromkeys(each for case in found for each in before.get(case, [case])))
         others = sorted({case.id for case in found} - {case.id for case in every})
         return Chosen(found, choice.then_only(patterns)._replace(others=others), notes)
 
@@ -249,6 +252,12 @@ def groups_in_a_row(chosen: Iterable[Any]) -> list[list[Any]]:
     for case in chosen:
         groups[-1].append(case) if case.follows and groups else groups.append([case])
     return groups
+
+
+def with_calls_before(chosen: Iterable[Any]) -> dict[Any, list[Any]]:
+    """For each case that `follows`: all of its group up to itself."""
+    groups = groups_in_a_row(chosen)
+    return {case: group[: place + 1] for group in groups for place, case in enumerate(group) if place}
 
 
 def _in_running_order(chosen: Sequence[Case]) -> list[Case]:

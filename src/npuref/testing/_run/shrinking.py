@@ -10,13 +10,14 @@ from itertools import combinations
 import numpy as np
 
 from ..._base.dtypes import Shape
+from ..._base.tensors import round_up
 from ..._ops.matching import Label
 from .._cases.case import Case
 from .._cases.cropping import names_with_a_start, shrunk_from
 from .._cases.fitting import fitted, highest_rank
 from .._cases.layouts import is_stated
 from .._cases.sizing import fewest_axes, masks_of, resized
-from .._cases.variations import with_other_data
+from .._cases.variations import EVEN, with_other_data
 from .._report import Report, counted
 from .trials import OutOfBudget
 
@@ -26,9 +27,15 @@ _OTHER_DATA = 3
 
 class Shrinker:
     def __init__(
-        self, case: Case, report: Report, run: Callable[[Case], Report], is_alike: Callable[[Report], bool]
+        self,
+        case: Case,
+        report: Report,
+        run: Callable[[Case], Report],
+        is_alike: Callable[[Report], bool],
+        is_apart: Callable[[Case], bool],
     ) -> None:
-        """`is_alike` says whether a report shows the same fault."""
+        """`is_alike` says that a report shows the same bug, and `is_apart` that a call can show no other."""
+        self._is_apart = is_apart
         self._first, self._first_report, self._run, self._is_alike = case, report, run, is_alike
         #: The smallest call so far that fails, and its report.
         self._case, self._report = case if case.origin else shrunk_from(case), report
@@ -68,7 +75,7 @@ class Shrinker:
 
     def _report_on(self, case: Case | None) -> Report | None:
         """None if the limits allow no such call, or if it is far from smaller."""
-        if case is None or case.size > 2 * self._case.size:
+        if case is None or case.size > 2 * self._case.size or not self._is_apart(case):
             return None
         if case.id not in self._tried:
             self._tried[case.id] = self._run(case)
@@ -193,7 +200,11 @@ class Shrinker:
 
     def _with_length(self, label: Label, length: int) -> Case | None:
         (name, axis), axes = label, self._lengths(self._case)[label[0]]
-        return self._with_axes(name, (*axes[:axis], length, *axes[axis + 1 :]))
+        cases = (
+            self._with_axes(name, (*axes[:axis], each, *axes[axis + 1 :]))
+            for each in (length, round_up(length, EVEN))
+        )
+        return next((case for case in cases if case is None or self._is_apart(case)), None)
 
     def _smallest_length(self, label: Label) -> None:
         """By halving. If only some lengths fail, this finds one whose neighbour below passes."""

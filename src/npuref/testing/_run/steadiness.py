@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from .._cases.case import Case
+from .._cases.case import Case, scatter
 from .._kernels.driver import AnyCase
 from .groups import Again, Bug
 from .trials import OutOfBudget, Trials
@@ -37,35 +37,56 @@ class Steadiness:
 
     def is_sure(self) -> bool:
         """Whether the example fails every time. If not, the bug is told why, and how to see it again."""
-        first, *later = failed = self._run_again()
+        # A program that fails as it ends would fail only the last case of a list.
+        at_once = (
+            _FEWEST_RUNS if self._abilities.runs_lists and self._bug.members[self._example].mismatches else 1
+        )
+        first, *later = failed = self._run_again(at_once)
         if all(failed):
             return True
+        as_first_calls = [
+            place % (at_once if at_once > 1 else len(failed)) == 0 for place in range(len(failed))
+        ]
         with suppress(OutOfBudget):
-            if first and not any(later) and self._always_fails_after([]):
-                self._bug.finding = (
-                    "it fails only as the first call of a process, and passes when it is run again"
+            if failed == as_first_calls and self._always_fails_after([]):
+                when = (
+                    "the first time that a process gets it"
+                    if self._history(self._example)
+                    else "as the first call of a process"
                 )
+                self._bug.finding = f"it fails only {when}, and passes when it is run again"
                 return False
             # A function that cannot be restarted may meet its first run with the state of the suite.
-            if (
-                (not first or self._abilities.is_an_object)
-                and len(set(later)) == 1
-                and self._explain_by_state()
-            ):
+            is_clean = not first or self._abilities.is_an_object
+            if is_clean and (at_once > 1 or later == sorted(later)) and self._explain_by_state():
                 return False
         self._explain_as_intermittent(sum(failed) + 1, len(failed) + 1)
         return False
 
-    def _run_again(self) -> list[bool]:
+    def _run_again(self, at_once: int) -> list[bool]:
         failed: list[bool] = []
         end = time.monotonic() + _SECONDS_FOR_RUNS
-        # A program that fails as it ends would fail only the last case of a list.
-        at_once = _FEWEST_RUNS if self._bug.members[self._example].mismatches else 1
-        while len(failed) < _FEWEST_RUNS or (len(failed) < _MOST_RUNS and time.monotonic() < end):
-            failed += [
-                not each.ok for each in self._trials.run([self._example] * at_once, self._job, not failed)
-            ]
+        # If it always fails, the other members get half of the runs.
+        while len(failed) < _FEWEST_RUNS or (
+            len(failed) < _MOST_RUNS // (1 + all(failed)) and time.monotonic() < end
+        ):
+            reports = self._trials.run([self._example] * at_once, self._job, fresh=not failed)
+            failed += [not report.ok for report in reports]
         return failed
+
+    def unsteady_members(self) -> list[AnyCase]:
+        """Those that now pass have another bug. After one has, no member is sure until it has been run."""
+        bug, passed = self._bug, list[AnyCase]()
+        waiting = sorted(
+            (case for case in bug.members if case is not self._example), key=lambda case: scatter(case.id)
+        )
+        with suppress(OutOfBudget):
+            while waiting and (passed or len(bug.members) - len(waiting) <= _MOST_RUNS // 2):
+                case = waiting[-1]
+                passed += [case] * self._trials.run([case], self._places[case][0])[0].ok
+                waiting.pop()
+        bug.agains = {case: Again([], self._places[case][0]) for case in waiting if passed}
+        return passed
 
     def _fails_after(self, earlier: Sequence[AnyCase], case: AnyCase | None = None) -> bool:
         case = case or self._example

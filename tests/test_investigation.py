@@ -1,0 +1,286 @@
+"""What a run says about its failures: one group for each bug, tried hints, and lines that fail again."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from described import maximum, topk
+from kernels import UNMODELLED, WRONG, quiet
+from kernels.parts import in_place, on, only_if, rounding, sorting, spoiling, via, zero_from
+
+import npuref
+from npuref import define, testing
+from npuref.testing._run import trials
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+SMALL = {"count": 60, "max_elements": 5000}
+
+
+def run(op, kernel, **options):
+    """Also holds the investigation to its launches."""
+    calls = []
+
+    def counting(*inputs, **attrs):
+        calls.append(None)
+        return quiet(kernel)(*inputs, **attrs)
+
+    summary = testing.run_suite(op, counting, **SMALL | options)
+    assert len(calls) <= summary.total + trials.LAUNCHES_FOR_A_GROUP * len(summary.groups)
+    return summary
+
+
+def causes(summary):
+    return sorted(group.cause for group in summary.groups)
+
+
+def hints(summary):
+    return [limit for failure in summary.smallest for limit in failure.report.limits]
+
+
+@pytest.mark.parametrize(
+    ("name", "only"),
+    [
+        ("floor: zeroes its last element", "floor-float32-specials-127"),
+        ("median_dim: ignores the last element", "median_dim-float32-mixed-4-dim0"),
+        ("median_dim: takes the maximum", "median_dim-float32-mixed-40x2-dim1"),
+        ("signbit: always true", "signbit-uint8-mixed-100"),
+    ],
+)
+def test_what_fits_one_call_by_chance_is_not_said_once_a_new_case_has_refuted_it(name, only):
+    op, kernel = UNMODELLED[name]
+    summary = run(op, kernel, only=only)
+    (before,), (after,) = summary.reports.values(), summary.smallest
+    tempting = [
+        name for name in (*before.causes, *before.fits) if not re.search("wrong values|one value", name)
+    ]
+    assert tempting and not any(name.removeprefix("this is ") in str(after) for name in tempting)
+    assert "negative-zero" not in str(after)
+
+
+@pytest.mark.parametrize("name", ["signbit: x < 1", "gather_nd: rotates each tuple"])
+def test_a_mistake_that_is_true_of_some_calls_does_not_split_the_bug(name):
+    assert causes(run(*UNMODELLED[name])) == ["wrong values"]
+
+
+def test_an_op_has_its_own_mistakes_and_none_of_its_model():
+    def kth(x, dim, keepdim):
+        return sorting(place=lambda n: min(1, n - 1))(x, dim, keepdim)
+
+    second, upper = define("second", kth, like="median_dim"), sorting(place=lambda n: n // 2)
+    assert causes(run(second, upper, dtypes="i32", count=20)) == ["wrong values"]
+    listing = define("second", kth, like="median_dim", mistakes={"the middle was taken": upper})
+    assert causes(run(listing, upper, dtypes="i32", count=20)) == ["the middle was taken"]
+
+
+def test_an_own_op_has_the_mistakes_of_any_op():
+    summary = run(topk, lambda x, **attrs: topk(via(x, "f4"), **attrs), dtypes="f64", count=20)
+    assert causes(summary) == ["values passed through float32"]
+
+
+def test_a_maximum_that_ignores_nans_is_one_bug_in_a_short_run():
+    summary = run(maximum, np.fmax, count=12, dtypes=["f16", "f32"], pass_out=False)
+    assert len(summary.groups) == 1 and hints(summary) == [("without", ["nan"])]
+
+
+def median_with_four_bugs(x, dim, keepdim):
+    values, indices = npuref.median_dim(via(x, "f4") if x.dtype == "i4" else x, dim, keepdim)
+    length = x.shape[dim] if x.ndim else 1
+    if length > 1000:
+        return npuref.median_dim(np.take(x, range(1000), dim), dim, keepdim)
+    if length == 3 and x.dtype == "f2":
+        values[...] = 60000  # its padding
+    return values, indices - 999 * (length == 2)
+
+
+def test_each_of_four_bugs_gets_a_group():
+    summary = run("median_dim", median_with_four_bugs, dtypes=["f16", "i32"], count=90)
+    assert causes(summary) == [
+        "a value is not in its row",
+        "an index lies outside its axis",
+        "values passed through float32",
+        "wrong values",
+    ]
+
+
+def test_two_faults_in_one_output_are_both_named_and_alike_in_every_report():
+    def kernel(x, out):
+        kept = out.flat[-1:].copy()
+        out[...] = rounding(np.trunc)(x)
+        out.flat[-1:] = kept
+
+    summary = testing.run_suite("floor", quiet(kernel), dtypes="f32", count=20, max_elements=5000)
+    assert [cause.split(":")[0] for cause in causes(summary)] == ["never written", "truncation"]
+    both = [each for each in summary.failures if len(each.report.causes) == 2]
+    assert both and all(each in group.failures for each in both for group in summary.groups)
+
+    summary.write_junit("a.xml")
+    summary.write_report("a.html")
+    found, page, of_each = (
+        summary.as_json(),
+        Path("a.html").read_text(),
+        [each.report.cause for each in summary.failures],
+    )
+    assert [each["cause"] for each in found["failures"]] == of_each
+    assert [each.get("message") for each in ElementTree.parse("a.xml").iter("failure")] == of_each
+    assert re.findall(r"<summary>failed: [^:]+: (.*)</summary>", page) == of_each
+    for group, entry in zip(summary.groups, found["smallest"]):
+        assert group.cause == group.smallest.report.cause == entry["cause"]
+        assert all(f" x {group.cause} (on" in text for text in (str(summary), page))
+
+
+def garbled(where):
+    """A floor that is wrong in no known way, at the elements that `where(flat input)` chooses."""
+
+    def spoil(flat, x):
+        flat[where(x.reshape(-1))] = np.random.default_rng(0).integers(1000, 2000, flat.shape)[
+            where(x.reshape(-1))
+        ]
+
+    return spoiling("floor", spoil)
+
+
+def in_the_tail(x):
+    return np.arange(x.size) >= x.size // 16 * 16
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "found"),
+    [
+        (in_the_tail, lambda x: np.arange(x.size) >= 2048, "passes at 2,048 elements"),
+        (np.isinf, lambda x: np.arange(x.size) == 3000, "out differs at 1 of 3001 elements"),
+    ],
+)
+def test_bugs_without_a_name_are_told_apart_by_what_they_need(one, other, found):
+    for where in (one, other):
+        assert len(run("floor", garbled(where), dtypes="f32").groups) == 1
+    summary = run("floor", garbled(lambda x: one(x) | other(x)), dtypes="f32", count=120)
+    assert len(summary.groups) == 2 and found in str(summary), summary
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "limit"),
+    [
+        ("floor", only_if(on("float16"), garbled(np.isinf), npuref.floor), ("without", ["inf"])),
+        (*WRONG["signbit: x < 0"], ("without", ["negative-nan", "negative-zero"])),
+        (*WRONG["floor: NaN by its high word"], ("without", ["signalling-nan"])),
+        (*WRONG["floor: input strides ignored"], ("without", ["strided"])),
+        (*WRONG["floor: empty refused"], ("without", ["empty"])),
+        (*WRONG["gather_nd: negative clamped"], ("without", ["negative-indices"])),
+        (*WRONG["median_dim: int32 indices"], ("index_dtype", "int32")),
+        ("floor", spoiling("floor", zero_from(lambda size, width: size - size % (32 // width))), None),
+        ("floor", only_if(lambda x: x.size > 999, lambda x: 1 / 0, npuref.floor), ("max_elements", 999)),
+        ("floor_", in_place(only_if(on("float16"), np.zeros_like, npuref.floor)), ("dtypes", ["float64"])),
+    ],
+)
+def test_the_narrowest_limit_is_suggested_and_makes_the_run_pass(op, kernel, limit):
+    limit, options = limit or ("without", ["partial-block"]), {"dtypes": ["f16", "f64"]}
+    assert hints(run(op, kernel, **options)) == [limit]
+    run(op, kernel, **options | dict([limit])).require()
+
+
+def test_padding_is_suggested_only_if_it_would_answer_every_case():
+    def ran(name):
+        return testing.run_suite("floor", quiet(WRONG[name][1]), dtypes="f32", **SMALL)
+
+    assert hints(ran("floor: output padded to a block")) == [("padding", 32)]
+    assert "padding" not in str(ran("floor: writes past the end"))
+
+
+@pytest.mark.parametrize("op", ["floor", "median_dim", "gather_nd"])
+def test_the_rank_that_is_named_is_the_lowest_that_fails(op):
+    summary = run(op, only_if(lambda x, *_: x.ndim >= 3, lambda *_, **__: 1 / 0, getattr(npuref, op)))
+    assert re.findall(r"needs rank (\d)", str(summary)) == ["3"]
+
+
+KERNELS = """
+import ctypes, random
+import numpy as np
+
+calls, last = 0, []
+
+def first_call(x):
+    global calls
+    calls += 1
+    return x + np.int8(calls == 1)
+
+def after_a_longer_call(x):
+    last.append(x.size)
+    return x + np.int8(len(last) > 1 and last[-2] > x.size)
+
+def from_the_fourth_call(x):
+    last.append(x.size)
+    return x + np.int8(len(last) > 3)
+
+def race(x):
+    return x + np.int8(random.random() < 0.4)
+
+def touches_beyond(x, write):
+    beyond = ctypes.c_int8.from_address(x.ctypes.data + x.nbytes + 200)
+    if write:
+        beyond.value = beyond.value
+    return x + np.int8(beyond.value * 0)
+
+def writes_beyond(x):
+    touches_beyond(x, True)
+
+def reads_beyond(x):
+    touches_beyond(x, False)
+"""
+IDS = ",".join(f"floor-int8-mixed-{size}" for size in (9, 5, 40, 7, 8, 6))
+
+
+def lines_of(npuref_cli, *call):
+    """The text of each group, after checking that every failure's line makes that case fail again."""
+    status, out, _ = npuref_cli("test", "floor", "--count", 1, "--only", IDS, "--json", *call)
+    found = json.loads(out)
+    for failure in (*found["failures"], *found["smallest"]):
+        command = shlex.split(failure["reproduce"])
+        again = json.loads(npuref_cli(*command[1:3], "--json", "--no-shrink", *command[3:])[1])
+        assert failure["id"] in [each["id"] for each in again["failures"]], failure["reproduce"]
+    assert status == 1
+    return [each["report"] for each in found["smallest"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("first_call", "only as the first call of a process"),
+        ("after_a_longer_call", "only after earlier calls: it passes alone"),
+        ("from_the_fourth_call", "only after earlier calls: it passes alone"),
+    ],
+)
+def test_a_first_call_and_kept_state_are_no_race(npuref_cli, name, words):
+    Path("k.py").write_text(KERNELS)
+    (text,) = lines_of(npuref_cli, "--python", f"k.py:{name}")
+    assert words in text and "race" not in text
+
+
+def test_a_bad_card_is_named_and_each_line_runs_on_it(npuref_cli):
+    script = 'test "$3" = 0 && cp "$1" "$2"'
+    (text,) = lines_of(
+        npuref_cli, "--device", "0,1", "--", "sh", "-c", script, "sh", "{input0}", "{output0}", "{device}"
+    )
+    assert "it fails on device 1, and passes on device 0" in text and "race" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("writes_beyond", "wrote outside"), ("reads_beyond", "read past")]
+)
+def test_an_op_in_place_that_writes_too_far_is_not_told_that_it_reads(name, cause):
+    Path("k.py").write_text(KERNELS)
+    summary = testing.run_suite(
+        "floor_",
+        f"k.py:{name}",
+        dtypes="i8",
+        without=["strided", "empty"],
+        count=12,
+        max_elements=99,
+        max_failures=1,
+        shrink=False,
+    )
+    assert summary.failures[0].report.cause.startswith(cause)
