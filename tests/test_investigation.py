@@ -67,6 +67,12 @@ def test_a_mistake_that_is_true_of_some_calls_does_not_split_the_bug(name):
     assert causes(run(*UNMODELLED[name])) == ["wrong values"]
 
 
+def test_an_output_of_zeros_fits_no_mistake_that_gives_zeros():
+    kernel = only_if(lambda x: x.size == 777, lambda x: np.zeros(x.shape, bool), npuref.signbit)
+    (cause,) = causes(run("signbit", kernel, only="signbit-int64-mixed-777"))
+    assert "holds one value" in cause
+
+
 def test_an_op_has_its_own_mistakes_and_none_of_its_model():
     def kth(x, dim, keepdim):
         return sorting(place=lambda n: min(1, n - 1))(x, dim, keepdim)
@@ -198,7 +204,7 @@ def test_the_rank_that_is_named_is_the_lowest_that_fails(op):
 
 
 KERNELS = """
-import ctypes, random
+import ctypes
 import numpy as np
 
 calls, last = 0, []
@@ -216,8 +222,8 @@ def from_the_fourth_call(x):
     last.append(x.size)
     return x + np.int8(len(last) > 3)
 
-def race(x):
-    return x + np.int8(random.random() < 0.4)
+def with_a_second_bug(x):
+    return after_a_longer_call(x) if x.size > 5 else ~x
 
 def touches_beyond(x, write):
     beyond = ctypes.c_int8.from_address(x.ctypes.data + x.nbytes + 200)
@@ -258,6 +264,20 @@ def test_a_first_call_and_kept_state_are_no_race(npuref_cli, name, words):
     Path("k.py").write_text(KERNELS)
     (text,) = lines_of(npuref_cli, "--python", f"k.py:{name}")
     assert words in text and "race" not in text
+
+
+def test_kept_state_does_not_hide_in_the_group_of_a_steady_bug(npuref_cli):
+    Path("k.py").write_text(KERNELS)
+    texts = lines_of(npuref_cli, "--python", "k.py:with_a_second_bug")
+    assert sorted("only after earlier calls" in text for text in texts) == [False, True]
+
+
+def test_the_first_call_of_a_list_is_no_race(npuref_cli):
+    script = """cd "$(dirname "$1")"; tail -n +2 "$1" | while read -r case dtype shape input output; do
+        if test "$begun"; then cp "$input" "$output"; else head -c "$shape" /dev/zero > "$output"; fi; begun=1
+    done"""
+    (text,) = lines_of(npuref_cli, "--", "sh", "-c", script, "sh", "{list}")
+    assert "only as the first call of a process" in text
 
 
 def test_a_bad_card_is_named_and_each_line_runs_on_it(npuref_cli):

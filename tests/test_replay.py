@@ -127,6 +127,17 @@ def test_a_replay_runs_the_earlier_calls_that_a_failure_needs(run):
     first = run("--python", "k.py:after_a_longer_call", "--count", 1, "--only", only, "--keep", "kept")
     again = run("--python", "k.py:after_a_longer_call", "--replay", "kept", "--no-shrink")
     assert len(failed(first)) == 2 and set(failed(first)) <= set(failed(again))
+    one = run(
+        "--python", "k.py:after_a_longer_call", "--replay", "kept", "--only", failed(first)[0], "--no-shrink"
+    )
+    assert failed(one) == failed(first)[:1]
+
+
+def test_a_replay_says_why_it_may_pass(run):
+    command = ["--", "sh", "-c", 'test "$3" = 0 && cp "$1" "$2"', "sh", "{input0}", "{output0}", "{device}"]
+    run("--only", "floor-int8-mixed-9", "--device", 1, "--no-shrink", "--keep", "kept", *command)
+    again = run("--replay", "kept", *command)
+    assert again["ok"] and "were on device 1" in again["notes"][0] and "not looked into" in again["notes"][1]
 
 
 def test_the_rows_of_a_case_file_need_no_other_file(run):
@@ -139,6 +150,8 @@ def test_the_rows_of_a_case_file_need_no_other_file(run):
     run("--python", "k.py:at_77", "--cases", "a.csv", "--keep", "kept")
     Path("a.csv").unlink(), Path("x.bin").unlink()
     assert {"drawn", "larger", "read"} < set(failed(run("--python", "k.py:at_77", "--replay", "kept")))
+    Path("kept/npuref-case-file.csv").write_text("")
+    assert "damaged" in run("--python", "k.py:at_77", "--replay", "kept")["error"]
 
 
 @pytest.mark.parametrize(

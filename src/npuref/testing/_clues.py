@@ -31,6 +31,8 @@ class Clues(NamedTuple):
     mistakes: Sequence[Variant] = ()
     #: The mistakes that this call is too large for.
     untried: Sequence[str] = ()
+    #: The bits that every element of the wrong outputs holds, if they are all alike.
+    only_value: int | None = None
 
     @property
     def mistake_names(self) -> list[str]:

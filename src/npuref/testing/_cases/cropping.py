@@ -17,9 +17,9 @@ from .case import Case
 from .stream import Stream
 
 
-def shrunk_from(origin: Case) -> Case:
+def shrunk_from(case: Case) -> Case:
     """The same call, ready to be made smaller."""
-    return replace(origin, origin=origin, name="", follows=False, build=_build)
+    return case if case.origin else replace(case, origin=case, name="", follows=False, build=_build)
 
 
 def names_with_a_start(origin: Case) -> list[str]:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
-from ..._base.dtypes import DType
-from . import inputs
-from .case import Case
+from ..._base import dtypes
+from ..._base.dtypes import DType, is_float
+from .._report import Limit
+from . import inputs, values
+from .case import FROM_FILES, Case
+from .cropping import shrunk_from
+from .fitting import fitted
 from .sizing import resized, with_dtypes
 
 #: A length that is a multiple of this leaves no partial block, in any dtype.
@@ -18,8 +24,14 @@ def with_other_data(case: Case, turn: int) -> Case:
     signature = case.op.signature
     own = [case.values] * inputs.is_kind_of_values(signature, case.values)
     kinds = list(dict.fromkeys([*own, *inputs.kinds_of_values(signature)]))
-    values, seed = kinds[turn % len(kinds)], case.seed + turn + 1
-    return replace(case, build=inputs.build, values=values, seed=seed, name="", origin=None, start=())
+    # A row of a case file keeps to its ranges.
+    build = inputs.build if case.values == FROM_FILES else (case.origin or case).build
+    kind, seed = kinds[turn % len(kinds)], case.seed + turn + 1
+    return replace(case, build=build, values=kind, seed=seed, name="", origin=None, start=())
+
+
+def with_last_axis(case: Case, name: str, length: int) -> Case | None:
+    return resized(case, {**case.form.lengths, name: (*case.form.lengths[name][:-1], length)})
 
 
 def ordinary(case: Case, dtype: DType, length: int) -> Case | None:
@@ -32,3 +44,36 @@ def ordinary(case: Case, dtype: DType, length: int) -> Case | None:
         count = 3 if name in tables and name in signature.stars else min(len(lengths[name]), 2)
         lengths[name] = (2,) * (count - 1) + (length if name in names[:3] else 2,)
     return resized(with_dtypes(replace(with_other_data(case, 0), values="mixed"), dtype), lengths)
+
+
+def keeps_the_data(limit: Limit) -> bool:
+    return limit[0] == "without" and limit[1][0] in (*values.WORDS, "strided", "strided-output")
+
+
+def within(limit: Limit, case: Case, preferred: Collection[DType]) -> Case | None:
+    """The nearest call within the limit. If it needs another dtype, it takes one of those `preferred`."""
+    name, value = limit
+    stated: Any = (*case.limits.without, *value) if name == "without" else value
+    if name in ("dtypes", "index_dtype"):
+        stated = tuple(map(dtypes.parse, value)) if name == "dtypes" else dtypes.parse(value)
+    limits = replace(case.limits, **{name: stated})
+    if keeps_the_data(limit):
+        return fitted(replace(shrunk_from(case), limits=limits))
+
+    def nearness(dtype: DType) -> tuple[bool, ...]:
+        own = case.dtype
+        return (
+            dtype == own,
+            dtype in preferred,
+            dtype.itemsize == own.itemsize,
+            is_float(dtype) == is_float(own),
+        )
+
+    lengths, attributes = dict(case.form.lengths), dict(case.attributes)
+    if value in (["empty"], ["scalar"], ["partial-block"]):
+        lengths = {each: tuple(max(length, 1) for length in axes) or (1,) for each, axes in lengths.items()}
+    if value == ["negative-indices"]:
+        flags = (role.negative for role in case.op.signature.indexes.values())
+        attributes |= {flag: False for flag in flags if isinstance(flag, str)}
+    wanted = replace(with_other_data(case, 0), limits=limits, attributes=attributes)
+    return resized(with_dtypes(wanted, max(limits.dtypes, key=nearness), limits.index_dtype), lengths)

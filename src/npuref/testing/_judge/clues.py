@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..._base.dtypes import Array
+from ..._base.dtypes import Array, bits
 from .._clues import Clues
 from .._report import WRONG_VALUES
 from .facts import EXACT, facts_in
@@ -31,7 +31,20 @@ def gather(sample: Sample, poisoned: bool, layouts: Mapping[str, str], patterns:
     explained = {name: agrees for name, agrees, _ in seen} | {
         name: agrees for name, (_, agrees) in best.items()
     }
-    return Clues(sample.shares(explained), [name for name, _, is_sure in seen if is_sure], mistakes, untried)
+    return Clues(
+        sample.shares(explained),
+        [name for name, _, is_sure in seen if is_sure],
+        mistakes,
+        untried,
+        _only_value(sample),
+    )
+
+
+def _only_value(sample: Sample) -> int | None:
+    slots = {slot for masks in sample.wrong_in_parts for slot, mask in enumerate(masks) if mask.any()}
+    outputs = [bits(part.outputs[slot]) for part in sample.parts for slot in slots]
+    ends = {int(end) for out in outputs for end in (out.min(), out.max())}
+    return ends.pop() if len(ends) == 1 else None
 
 
 def exact_names(clues: Clues) -> list[str]:

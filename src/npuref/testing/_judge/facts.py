@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..._base import dtypes
-from ..._base.dtypes import Array, DType, bits, differs, is_float, is_nan
+from ..._base.dtypes import Array, bits, differs, is_float, is_nan
 from ..._ops.parts import Call, elements_at, positions_of, rows_of
 from .answer import wrong_elements
+from .changes import as_on_arm
 from .sample import MOST_ELEMENTS, Sample
 
 #: Each of these gives the very bits of a wrong element.
@@ -42,14 +43,6 @@ def poison(right: Array) -> Array:
     if right.dtype.kind == "b":
         return np.asarray((bits(right) == 0) * np.uint8(_FALSE_POISON)).view(bool)
     return np.asarray(~bits(right)).view(right.dtype)
-
-
-def saturating(x: Array, integer: DType) -> Array:
-    """A cast as on Arm, where a float that is too large becomes the nearest integer, and a NaN becomes 0."""
-    ends, wide = np.iinfo(integer), np.nan_to_num(x.astype(np.float64))
-    return np.where(
-        wide >= float(ends.max), integer.type(ends.max), np.maximum(wide, ends.min).astype(integer)
-    )
 
 
 def facts_in(sample: Sample, poisoned: bool) -> Iterator[tuple[str, Array, bool]]:
@@ -87,7 +80,7 @@ def _in_bits(part: Call, slot: int, poisoned: bool) -> Iterator[tuple[str, Array
         yield _OTHER_NAN, is_nan(right) & is_nan(out) & ~quieted
     elif out.itemsize >= 4:
         rounded = right.astype(np.float32)
-        yield _ROUNDED, (out == rounded.astype(out.dtype)) | (out == saturating(rounded, out.dtype))
+        yield _ROUNDED, (out == rounded.astype(out.dtype)) | (out == as_on_arm(rounded, out.dtype))
 
 
 def _in_rows(part: Call, slot: int, wrong: Array) -> Iterator[tuple[str, Array]]:

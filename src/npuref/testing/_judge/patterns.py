@@ -15,8 +15,7 @@ from .answer import Answer
 from .mismatches import Mismatches
 
 _DISPLACED = "wrong elements are the right ones from a fixed distance away"
-_ONE_VALUE = "a stretch of the output holds one value"
-FILLED = _ONE_VALUE, f"never written, or cleared: {_ONE_VALUE}"
+_FILLED = "a stretch of the output holds one value"
 _TAIL = "only the tail is wrong"
 
 # The farthest distance that is looked for, in elements.
@@ -39,7 +38,8 @@ def patterns_in(answer: Answer, wrong: Mapping[int, Mismatches], poisoned: bool)
     if all(_holds_one_value(call.outputs[number], each) for number, each in wrong.items()):
         is_usual_fill = not poisoned and set(bits(out).flat[first.last].tobytes()) in ({0}, {0xFF})
         yield Pattern(
-            FILLED[is_usual_fill], first.count >= _FEWEST_IN_A_STRETCH * (8 if out.dtype.kind == "b" else 1)
+            "never written, or cleared: " * is_usual_fill + _FILLED,
+            first.count >= _FEWEST_IN_A_STRETCH * (8 if out.dtype.kind == "b" else 1),
         )
     distances = _distances(answer, np.sort(first.places)) if slot == 0 else None
     # Data that repeats fits several distances, and whole slices fit one by chance.

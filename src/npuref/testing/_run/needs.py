@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from ..._base import dtypes
 from ..._base.dtypes import differs, name_of
@@ -16,14 +17,18 @@ from ..._base.tensors import round_up
 from .._cases import values
 from .._cases.case import Case
 from .._cases.cropping import shrunk_from
-from .._cases.fitting import fitted, highest_rank, longest_axis, traits
-from .._cases.sizing import resized, with_dtypes
-from .._cases.variations import EVEN, with_other_data
+from .._cases.fitting import highest_rank, longest_axis, traits
+from .._cases.variations import EVEN, keeps_the_data, with_last_axis, with_other_data, within
 from .._kernels.driver import AnyCase
 from .._report import Limit, Report
 
 # So many of the smallest members must pass for a need, and then so many of all for a hint.
 _FOR_A_NEED, _FOR_A_HINT = 4, 6
+_MEASURES: Mapping[str, Callable[[Case], int]] = {
+    "max_rank": highest_rank,
+    "max_elements": attrgetter("size"),
+    "max_axis": longest_axis,
+}
 
 
 class _Candidate(NamedTuple):
@@ -44,7 +49,7 @@ class Needs:
         self._smallest, self._passes = smallest, passes
         self._ran = [case for case in ran if isinstance(case, Case)]
         self._passed = [case for case in self._ran if ran[case].ok]
-        # Where those start depends on the data, so no size is sure to be safe.
+        # The size at which wrong values start depends on the data, so no limit on it is sure.
         self._has_wrong_values = any(ran[case].mismatches for case in members)
         #: Those that have all that the smallest needs.
         self.members = sorted(members, key=lambda case: case.nbytes)
@@ -62,20 +67,13 @@ class Needs:
     def try_even_lengths(self) -> None:
         """A bug in the tail must not hide the failures that have no tail."""
         # Its own values keep a bug that they cause, but may repeat too much to show any other.
-        cases = _to_be_cut(self._smallest), replace(with_other_data(self._smallest, 0), values="mixed")
+        cases = shrunk_from(self._smallest), replace(with_other_data(self._smallest, 0), values="mixed")
         for name, axes in self._smallest.form.lengths.items():
             has_a_tail = partial(_has_a_tail, name)
             if has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
+                first = round_up(axes[-1] if axes else 1, EVEN)
                 even = (
-                    resized(
-                        case,
-                        {
-                            **case.form.lengths,
-                            name: (*axes[:-1], round_up(sum(axes[-1:]) or 1, EVEN) + more),
-                        },
-                    )
-                    for more in (0, EVEN, 2 * EVEN)
-                    for case in cases
+                    with_last_axis(case, name, first + more * EVEN) for more in range(3) for case in cases
                 )
                 if all(case and self._passes(case) for case in even):
                     self.keep(has_a_tail)
@@ -103,7 +101,7 @@ class Needs:
         """Other values must pass too. Where the limit itself brings new ones, they must fail without it."""
         if not all(self._cures(limit, case) for case in cases):
             return False
-        if _keeps_the_data(limit):
+        if keeps_the_data(limit):
             return all(self._cures(limit, with_other_data(cases[1], turn)) for turn in (1, 2))
         failing = next((case for case in cases[:0:-1] if not self._passes(with_other_data(case, 0))), None)
         # A short run has not met every dtype.
@@ -112,7 +110,7 @@ class Needs:
         return failing is not None and all(self._cures(("dtypes", [name]), failing) for name in unmet)
 
     def _cures(self, limit: Limit, case: Case) -> bool:
-        changed = _within(limit, case, [each.dtype for each in self.members])
+        changed = within(limit, case, [each.dtype for each in self.members])
         return changed is not None and self._passes(changed)
 
     def _on_values(self, case: Case) -> Iterator[_Candidate]:
@@ -120,62 +118,43 @@ class Needs:
         words = [word for word in values.WORDS if _has_values([word], case)]
         if words and self._cures(("without", words), case):
             for word in list(words):
-                if (fewer := [each for each in words if each != word]) and self._cures(
-                    ("without", fewer), case
-                ):
-                    words = fewer
+                fewer = [each for each in words if each != word]
+                words = fewer if fewer and self._cures(("without", fewer), case) else words
             words = [word for word in words if not (word.endswith("-nan") and "nan" in words)]
             yield _Candidate(("without", words), partial(_has_values, words), splits=True)
 
     def _on_calls(self) -> list[_Candidate]:
-        case, members = self._smallest, set(self.members)
-
-        def is_to_the_point(candidate: _Candidate) -> bool:
-            """What it leaves out must fail far more often than the rest, since a new suite differs."""
-            if self._passed and all(map(candidate.leaves_out, self._passed)):
-                return False
-            outside = [each in members for each in self._ran if candidate.leaves_out(each)]
-            share_inside = (len(members) - sum(outside)) / max(len(self._ran) - len(outside), 1)
-            is_a_word = candidate.limit[0] == "without" and candidate.limit[1] != ["partial-block"]
-            return sum(outside) >= max(
-                len(outside) * max(2 * share_inside, 0.5 * (not is_a_word)), 2 - is_a_word
-            )
-
-        found = [
-            _Candidate(
-                ("without", [word]),
-                partial(_has_trait, word),
-                word not in ("partial-block", "strided-output"),
-            )
-            for word in sorted(traits(case))
-        ]
-        for name, measure in (
-            ("max_rank", highest_rank),
-            ("max_elements", lambda each: each.size),
-            ("max_axis", longest_axis),
-        ):
-            if (most := min(map(measure, [case, *members])) - 1) > 0 and not self._has_wrong_values:
-                found.append(_Candidate((name, most), partial(_is_above, measure, most)))
-        for lacking in {frozenset([case.dtype]), frozenset(each.dtype for each in members)}:
-            if others := [name_of(dtype) for dtype in case.limits.dtypes if dtype not in lacking]:
-                found.append(
-                    _Candidate(
-                        ("dtypes", others), partial(_lacks_dtype, case.op.signature.data[0], others), True
-                    )
-                )
-        for index in case.op.signature.indexes:
-            for other in sorted({name_of(each.tensors[index].dtype) for each in self._ran}):
-                found.append(_Candidate(("index_dtype", other), partial(_lacks_dtype, index, [other]), True))
-        chosen = [
-            each
-            for each in found
-            if each.leaves_out(case) and (_keeps_the_data(each.limit) or is_to_the_point(each))
-        ]
+        found = [each for each in self._limits_on_calls() if each.leaves_out(self._smallest)]
+        chosen = [each for each in found if keeps_the_data(each.limit) or self._is_to_the_point(each)]
         return sorted(chosen, key=lambda each: sum(map(each.leaves_out, self._ran)))
 
+    def _limits_on_calls(self) -> Iterator[_Candidate]:
+        case, signature = self._smallest, self._smallest.op.signature
+        for word in sorted(traits(case)):
+            splits = word not in ("partial-block", "strided-output")
+            yield _Candidate(("without", [word]), partial(_has_trait, word), splits)
+        for name, measure in _MEASURES.items() if not self._has_wrong_values else ():
+            if (most := min(map(measure, [case, *self.members])) - 1) > 0:
+                yield _Candidate((name, most), partial(_is_above, measure, most))
+        for lacking in dict.fromkeys(
+            [frozenset([case.dtype]), frozenset(each.dtype for each in self.members)]
+        ):
+            if others := [name_of(dtype) for dtype in case.limits.dtypes if dtype not in lacking]:
+                yield _Candidate(("dtypes", others), partial(_lacks_dtype, signature.data[0], others), True)
+        for index in signature.indexes:
+            for other in sorted({name_of(each.tensors[index].dtype) for each in self._ran}):
+                yield _Candidate(("index_dtype", other), partial(_lacks_dtype, index, [other]), True)
 
-def _to_be_cut(case: Case) -> Case:
-    return case if case.origin else shrunk_from(case)
+    def _is_to_the_point(self, candidate: _Candidate) -> bool:
+        """A suite within the limit has other calls, so the run itself must speak for that limit too."""
+        (name, value), leaves_out, _ = candidate
+        if self._passed and all(map(leaves_out, self._passed)):
+            return False
+        outside, failed = sum(map(leaves_out, self._ran)), sum(map(leaves_out, self.members))
+        share_inside = (len(self.members) - failed) / max(len(self._ran) - outside, 1)
+        # By chance alone, a few failures share a dtype, a size or a partial block.
+        is_common = name != "without" or value == ["partial-block"]
+        return failed >= max(2 * share_inside * outside, max(outside / 2, 2) if is_common else 1)
 
 
 def _has_a_tail(name: str, case: Case) -> bool:
@@ -198,38 +177,3 @@ def _is_above(measure: Callable[[Case], int], most: int, case: Case) -> bool:
 
 def _lacks_dtype(tensor: str, names: Sequence[str], case: Case) -> bool:
     return name_of(case.tensors[tensor].dtype) not in names
-
-
-def _keeps_the_data(limit: Limit) -> bool:
-    return limit[0] == "without" and limit[1][0] in (*values.WORDS, "strided", "strided-output")
-
-
-def _within(limit: Limit, case: Case, failing: Sequence[dtypes.DType]) -> Case | None:
-    """The nearest call within the limit."""
-    (name, value), signature = limit, case.op.signature
-    if name == "without":
-        limits = replace(case.limits, without=(*case.limits.without, *value))
-        if _keeps_the_data(limit):
-            return fitted(replace(_to_be_cut(case), limits=limits))
-    elif name == "dtypes":
-        limits = replace(case.limits, dtypes=tuple(map(dtypes.parse, value)))
-    else:
-        stated: dict[str, Any] = {name: dtypes.parse(value) if name == "index_dtype" else value}
-        limits = replace(case.limits, **stated)
-    # Of the other dtypes, one that has failed too is the likeliest to show the same bug.
-    dtype = max(
-        limits.dtypes,
-        key=lambda each: (
-            each == case.dtype,
-            each in failing,
-            each.itemsize == case.dtype.itemsize,
-            dtypes.is_float(each) == dtypes.is_float(case.dtype),
-        ),
-    )
-    lengths, attributes = dict(case.form.lengths), dict(case.attributes)
-    if value in (["empty"], ["scalar"], ["partial-block"]):
-        lengths = {each: tuple(max(length, 1) for length in axes) or (1,) for each, axes in lengths.items()}
-    if value == ["negative-indices"]:
-        attributes |= {str(role.negative): False for role in signature.indexes.values()}
-    wanted = replace(with_other_data(case, 0), limits=limits, attributes=attributes)
-    return resized(with_dtypes(wanted, dtype, limits.index_dtype), lengths)

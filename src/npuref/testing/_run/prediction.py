@@ -9,10 +9,10 @@ from ..._ops.attributes import Attrs
 from .._cases.case import Case
 from .._cases.variations import EVEN, ordinary, with_other_data
 from .._clues import Clues, Share, Variant
+from .._judge.changes import FLUSHED, FLUSHED_WITH_ZEROS
 from .._judge.clues import exact_names
-from .._judge.facts import EXACT
-from .._judge.mistakes import FLUSHED, FLUSHED_WITH_ZEROS, STRIDES
-from .._judge.patterns import FILLED
+from .._judge.facts import EXACT, OF_ELEMENTS
+from .._judge.mistakes import STRIDES
 from .._judge.verdict import mistakes_that_show
 from .._report import Report
 
@@ -38,8 +38,7 @@ class Prediction:
         #: The mistakes that no case has contradicted, and the wrong elements of all new cases.
         self._possible, self._shares = set(clues[witness].mistakes), list[Share]()
         self._came_true = 0
-        #: Whether the kernel may just fill these outputs with one value, which some mistakes do too.
-        self._is_constant = name != STRIDES
+        self._only_values: set[int | None] = set()
 
     def holds(self) -> bool | None:
         """None if that stays open."""
@@ -68,7 +67,12 @@ class Prediction:
         if self._is_enough() and self._rivals() and (odd := ordinary(witness, witness.dtype, _ODD)):
             contradicted = self._contradicted(odd, self._run(odd))
             self._possible -= contradicted if self._own() - contradicted else set()
-        if self._is_constant and self._is_enough() and not self._is_a_fact:
+        # A kernel that fills its outputs with one value fits each mistake that gives that value here.
+        if (
+            len(self._only_values) == 1
+            and None not in self._only_values
+            and name not in (STRIDES, *OF_ELEMENTS)
+        ):
             return False
         return (self._is_enough() and not self._rivals()) or None
 
@@ -82,9 +86,7 @@ class Prediction:
         if clues.unexplained_by([self._name, *exact_names(clues)]):
             return False if self._is_a_fact else None
         self._shares += clues.shares
-        self._is_constant &= report.ok or (
-            2 * report.mismatches > report.total and bool(clues.whole_cover(FILLED))
-        )
+        self._only_values |= set() if report.ok else {clues.only_value}
         self._came_true += bool(clues.explained_by(self._name))
         return True
 

@@ -38,7 +38,7 @@ class Shrinker:
         self._is_apart = is_apart
         self._first, self._first_report, self._run, self._is_alike = case, report, run, is_alike
         #: The smallest call so far that fails, and its report.
-        self._case, self._report = case if case.origin else shrunk_from(case), report
+        self._case, self._report = shrunk_from(case), report
         self._tried = {self._case.id: report}
         #: Each length below which the call was shown to pass, and the words for that.
         self._thresholds: list[tuple[int, str]] = []

@@ -13,7 +13,7 @@ from .trials import OutOfBudget, Trials
 
 # The example is run again a few times, and more for as long as that is quick.
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 5, 20, 5
-_CONFIRMATIONS = 3
+_CONFIRMATIONS, _MEMBERS = 3, 6
 # So many earlier calls can be run, and then halved down to one, within a group's launches.
 _MOST_SUSPECTS = 16
 #: What a kernel may store a plan under.
@@ -38,27 +38,24 @@ class Steadiness:
     def is_sure(self) -> bool:
         """Whether the example fails every time. If not, the bug is told why, and how to see it again."""
         # A program that fails as it ends would fail only the last case of a list.
-        at_once = (
-            _FEWEST_RUNS if self._abilities.runs_lists and self._bug.members[self._example].mismatches else 1
-        )
-        first, *later = failed = self._run_again(at_once)
+        is_listed = self._abilities.runs_lists and self._bug.members[self._example].mismatches > 0
+        first, *later = failed = self._run_again(_FEWEST_RUNS if is_listed else 1)
         if all(failed):
             return True
-        as_first_calls = [
-            place % (at_once if at_once > 1 else len(failed)) == 0 for place in range(len(failed))
-        ]
+        in_a_process = _FEWEST_RUNS if is_listed else len(failed)
         with suppress(OutOfBudget):
-            if failed == as_first_calls and self._always_fails_after([]):
+            if failed == [run % in_a_process == 0 for run in range(len(failed))] and self._always_fails_after(
+                []
+            ):
+                was_first = not self._history(self._example)
                 when = (
-                    "the first time that a process gets it"
-                    if self._history(self._example)
-                    else "as the first call of a process"
+                    "as the first call of a process" if was_first else "the first time that a process gets it"
                 )
                 self._bug.finding = f"it fails only {when}, and passes when it is run again"
                 return False
             # A function that cannot be restarted may meet its first run with the state of the suite.
             is_clean = not first or self._abilities.is_an_object
-            if is_clean and (at_once > 1 or later == sorted(later)) and self._explain_by_state():
+            if is_clean and (is_listed or later == sorted(later)) and self._explain_by_state():
                 return False
         self._explain_as_intermittent(sum(failed) + 1, len(failed) + 1)
         return False
@@ -66,7 +63,12 @@ class Steadiness:
     def _run_again(self, at_once: int) -> list[bool]:
         failed: list[bool] = []
         end = time.monotonic() + _SECONDS_FOR_RUNS
-        # If it always fails, the other members get half of the runs.
+        if (
+            self._abilities.is_an_object
+        ):  # it cannot be restarted, but another call may replace what it has kept
+            others = (case for case in self._jobs[self._job] if case.nbytes != self._example.nbytes)
+            self._trials.run(sorted(others, key=lambda case: case.nbytes)[:1], self._job)
+        # If it always fails, other members need the launches more.
         while len(failed) < _FEWEST_RUNS or (
             len(failed) < _MOST_RUNS // (1 + all(failed)) and time.monotonic() < end
         ):
@@ -81,9 +83,10 @@ class Steadiness:
             (case for case in bug.members if case is not self._example), key=lambda case: scatter(case.id)
         )
         with suppress(OutOfBudget):
-            while waiting and (passed or len(bug.members) - len(waiting) <= _MOST_RUNS // 2):
+            while waiting and (passed or len(bug.members) - len(waiting) <= _MEMBERS):
                 case = waiting[-1]
-                passed += [case] * self._trials.run([case], self._places[case][0])[0].ok
+                # Twice, since the first run meets the state that another member has left.
+                passed += [case] * any(self._trials.run([case, case], self._places[case][0]))
                 waiting.pop()
         bug.agains = {case: Again([], self._places[case][0]) for case in waiting if passed}
         return passed
