@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from described import maximum, topk
 from kernels import UNMODELLED, WRONG, quiet
-from kernels.parts import in_place, on, only_if, rounding, sorting, spoiling, via, zero_from
+from kernels.parts import flush_subnormals, in_place, on, only_if, rounding, sorting, spoiling, via, zero_from
 
 import npuref
 from npuref import define, testing
@@ -65,6 +65,27 @@ def test_what_fits_one_call_by_chance_is_not_said_once_a_new_case_has_refuted_it
 @pytest.mark.parametrize("name", ["signbit: x < 1", "gather_nd: rotates each tuple"])
 def test_a_mistake_that_is_true_of_some_calls_does_not_split_the_bug(name):
     assert causes(run(*UNMODELLED[name])) == ["wrong values"]
+
+
+def test_a_bug_that_needs_no_strides_is_not_blamed_on_them():
+    def in_fortran_order(x):
+        return npuref.floor(x).ravel("F").reshape(x.shape)
+
+    assert "strides were ignored" not in str(run("floor", in_fortran_order, dtypes="f32"))
+    assert "needs rank 2" in str(run("floor", in_fortran_order, only="floor-float32-mixed-1x6x1x5x1"))
+
+
+def test_with_no_new_case_a_mistake_that_other_failures_contradict_is_not_said_to_fit():
+    assert "this fits" not in str(run(*UNMODELLED["floor: rounds halves up"], shrink=False))
+
+
+def test_a_mistake_in_a_result_of_another_dtype_is_named():
+    op = define(
+        "halve",
+        lambda x: x.astype("f2"),
+        {"x": npuref.In("*s"), "out": npuref.Out("*s", "f16", any_nan=True)},
+    )
+    assert "flushed to zero" in causes(run(op, lambda x: flush_subnormals(op(x)), dtypes="f32", count=20))[0]
 
 
 def test_an_output_of_zeros_fits_no_mistake_that_gives_zeros():

@@ -55,7 +55,7 @@ def _keep(suite: Run, kernel: Kernel, results: Results, outputs: FailedOutputs, 
     smallest = [each.case for each in results.smallest if isinstance(each.case, Case)]
     stored = {case.id: case for case in (*from_files, *smallest) if not name_problem(case.id, is_ours=True)}
     for case in stored.values():
-        if case in outputs.folders:
+        if case in reports and case in outputs.folders:
             _move_outputs(outputs.folders[case], root / folder_name(case.id), reports[case].outcome, judging)
 
     files, selection = {REPORT: as_text(results).encode(errors="backslashreplace") + b"\n"}, suite.selection

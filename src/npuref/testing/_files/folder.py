@@ -141,7 +141,8 @@ class StoredCase(NamedTuple):
         """The inputs or the goldens. Raises FileError if they have changed."""
         files = self.folder.files(role)
         tensors = list(map(read, files))
-        for file, x, wanted in zip(files, tensors, self.checksums[-len(files) * (role == "golden") :]):
+        first = 0 if role == "input" else len(self.folder.case.specs)
+        for file, x, wanted in zip(files, tensors, self.checksums[first:]):
             if checksum(raw_bytes(x)) != wanted:
                 raise FileError(file.path, DAMAGED)
         return tensors

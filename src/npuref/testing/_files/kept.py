@@ -55,9 +55,9 @@ class KeptFolder:
             for place, name in enumerate(run)
             if name in found
         ]
-        notes = self.notes + [f"{made_dense} kept cases were run without strides that they had."] * bool(
-            made_dense
-        )
+        notes = list(self.notes)
+        if made_dense:
+            notes.append(f"{made_dense} kept cases were run without strides that they had.")
         if lacking := len(ids) - len(found):
             notes.append(f"{lacking} kept cases were not run, since the kernel or the limits rule them out.")
         return cases, notes

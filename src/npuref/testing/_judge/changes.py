@@ -14,18 +14,21 @@ from ..._base.dtypes import Array, DType, Shape, bits, is_float, is_nan, magnitu
 Change = Callable[[Array], Array]
 _Cast = Callable[[Array, DType], Array]
 
-FLUSHED = "subnormals were flushed to zero"
-FLUSHED_WITH_ZEROS = f"{FLUSHED}, and -0 to +0"
+_FLUSHED = "subnormals were flushed to zero"
+_FLUSHED_WITH_ZEROS = f"{_FLUSHED}, and -0 to +0"
 _SATURATED = "saturation: values past some limit became that limit"
 _NARROWED = "64 bits were narrowed to 32: the upper half is lost"
 _REVERSED = "the coordinates of each tuple were reversed"
+_NO_NANS = "NaNs became 0"
+#: A mistake that includes another is no rival to it.
+SAYS_MORE = {_FLUSHED: _FLUSHED_WITH_ZEROS, _NO_NANS: _SATURATED}
 
 
 def of_values(dtype: DType) -> Iterator[tuple[str, Change]]:
     if is_float(dtype):
-        yield FLUSHED, dtypes.flushed
-        yield FLUSHED_WITH_ZEROS, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)
-        yield "NaNs became 0", lambda x: _zero_where(is_nan(x), x)
+        yield _FLUSHED, dtypes.flushed
+        yield _FLUSHED_WITH_ZEROS, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)
+        yield _NO_NANS, lambda x: _zero_where(is_nan(x), x)
         yield _SATURATED, _finite
         yield _SATURATED, lambda x: _finite(_zero_where(is_nan(x), x))  # as on the first Ascend chips
         for way in product((_as_on_x86, as_on_arm), (False, True)):

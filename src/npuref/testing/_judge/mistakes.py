@@ -71,10 +71,17 @@ def _of_the_op(sample: Sample) -> Iterator[tuple[str, Prediction]]:
     for name, definitions in op.mistakes.items():
         for definition in definitions if isinstance(definitions, tuple) else [definitions]:
             yield name, partial(_by_definition, OwnDefinition(op.name, definition))
+    values = {
+        name: out.dtype
+        for name, out in zip(signature.outputs, call.outputs)
+        if name not in signature.positions
+    }
+    for dtype in dict.fromkeys(values.values()):
+        for name, change in changes.of_values(dtype):
+            yield name, partial(_on_results, [each for each in values if values[each] == dtype], change)
     for name, change in changes.of_values(x.dtype):
-        yield name, partial(_on_results, change)
         # An op with indices only moves values, and its table may be too large to change.
-        if not signature.indexes and len(signature.positions) < len(signature.outputs):
+        if not signature.indexes and values:
             yield name, partial(_on_inputs, op, change)
         if signature.positions:
             yield name, partial(_when_comparing, op, change)
@@ -91,16 +98,9 @@ def _by_definition(definition: OwnDefinition, part: Call) -> Call:
     )
 
 
-def _on_results(change: Change, part: Call) -> Call:
-    signature = part.signature
-    of_data = [
-        name
-        for name in signature.outputs
-        if name not in signature.positions and not signature.tensor_roles[name].dtype
-    ]
-    return part._replace(
-        goldens=[change(x) if name in of_data else x for name, x in zip(signature.outputs, part.goldens)]
-    )
+def _on_results(outputs: Collection[str], change: Change, part: Call) -> Call:
+    named = zip(part.signature.outputs, part.goldens)
+    return part._replace(goldens=[change(x) if name in outputs else x for name, x in named])
 
 
 def _computed(op: Op, part: Call, changed: Mapping[str, Array]) -> Call:

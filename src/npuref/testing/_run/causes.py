@@ -42,7 +42,7 @@ class Causes:
         while witnesses := self._witnesses(clues, tested):
             tested.add(name := max(witnesses, key=promise))
             case = max(witnesses[name], key=lambda case: _worth(name, case, clues[case]))
-            holds = test(name, case, clues) if test else clues[case].explained_by(name) >= ELEMENTS or None
+            holds = (test or _is_shown_often)(name, case, clues)
             self.named += [name] * bool(holds)
             self.refuted |= {name} if holds is False else set()
 
@@ -85,6 +85,13 @@ def without_numbers(report: Report) -> str:
     """Its cause. One line of a kernel raises messages that differ in their numbers and dtypes."""
     is_a_message = report.outcome in (Outcome.RAISED, Outcome.NOT_ENTERED)
     return _NUMBERS.sub("...", report.cause) if is_a_message else report.cause
+
+
+def _is_shown_often(name: str, witness: Case, failed: Mapping[Case, Clues]) -> bool | None:
+    """With no new case to test it on, a mistake must hold in every failure that has a trace of it."""
+    traces = [clues for clues in failed.values() if clues.explained_by(name) and name not in OF_ELEMENTS]
+    holds = all(name in clues.mistake_names and clues.whole_cover(exact_names(clues)) for clues in traces)
+    return (holds and failed[witness].explained_by(name) >= ELEMENTS) or None
 
 
 def _worth(name: str, case: Case, clues: Clues) -> tuple[bool, int, int, int]:

@@ -110,7 +110,8 @@ def as_groups(
         names = tuple(dict.fromkeys(labels[bug] for bug in own))
         fits = tuple(name for bug in own for name in fitting[bug] if name in report.clues.mistake_names)
         limits = tuple(own[0].limits) if len(own) == 1 else ()
-        told = replace(report, causes=names, explained_by=names, fits=fits, limits=limits)
+        others = [key for key in causes.of(report) if causes.were_tested and key not in names]
+        told = replace(report, causes=names, explained_by=(*names, *others), fits=fits, limits=limits)
         for bug in (bug for bug in own if bug.finding):
             told = told.with_lines(
                 f"about {bug.example.id}, which fails in the same way: " * (case is not bug.example)

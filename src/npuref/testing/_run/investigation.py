@@ -118,10 +118,11 @@ class Investigation:
             others = {each.key for each in self.bugs if is_a_refusal or each.key in self.causes.named}
             return others.issuperset(keys) and bug.key not in keys
 
-        def richness(case: Case) -> tuple[bool, int, int]:
-            report, is_varied = bug.members[case], case.values in ("mixed", "landmarks")
+        def richness(case: Case) -> tuple[bool, bool, int, int]:
+            report = bug.members[case]
             has_another = bug.key != WRONG_VALUES and WRONG_VALUES in self.causes.of(report)
-            return not has_another, min(report.mismatches, 64) * is_varied, -case.nbytes
+            wrong = min(report.mismatches, 64) * (case.values == "mixed")
+            return not has_another, case.values == "landmarks", wrong, -case.nbytes
 
         members = [case for case in bug.members if isinstance(case, Case)]
         needs = Needs(smallest, members, self._reports, is_free_of_it)

@@ -68,9 +68,11 @@ class Needs:
         """A bug in the tail must not hide the failures that have no tail."""
         # Its own values keep a bug that they cause, but may repeat too much to show any other.
         cases = shrunk_from(self._smallest), replace(with_other_data(self._smallest, 0), values="mixed")
+        # The length of a table decides which elements are taken, and not where the output ends.
+        tables = [role.into for role in self._smallest.op.signature.indexes.values()]
         for name, axes in self._smallest.form.lengths.items():
             has_a_tail = partial(_has_a_tail, name)
-            if has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
+            if name not in tables and has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
                 first = round_up(axes[-1] if axes else 1, EVEN)
                 even = (
                     with_last_axis(case, name, first + more * EVEN) for more in range(3) for case in cases
@@ -80,13 +82,11 @@ class Needs:
 
     def try_limits(self, richest: Case, may_split: bool) -> None:
         """The narrowest comes first. `richest` is the member with the most kinds of values that go wrong."""
-        on_values = (
-            each for case in (self._smallest, richest) if not self.hint for each in self._on_values(case)
-        )
+        on_values = chain.from_iterable(map(self._on_values, (self._smallest, richest)))
         for limit, leaves_out, splits in chain(on_values, self._on_calls()):
             outside = list(filter(leaves_out, self.members))
             does_split = len(outside) < len(self.members)
-            if not outside or (not (splits and may_split) if does_split else self.hint):
+            if not outside or (does_split and not (splits and may_split)):
                 continue
             if self._is_needed(limit, [self._smallest, *outside[:_FOR_A_NEED]]):
                 others = outside[_FOR_A_NEED:][:: -math.ceil(len(outside) / _FOR_A_HINT)]
@@ -95,7 +95,8 @@ class Needs:
                 uncured = [case for case in others if not self._cures(limit, case)]
                 if does_split or not uncured:
                     self.members = [case for case in outside if case not in uncured]
-                    self.hint = self.hint or limit
+                    self.hint = limit
+                    return
 
     def _is_needed(self, limit: Limit, cases: Sequence[Case]) -> bool:
         """Other values must pass too. Where the limit itself brings new ones, they must fail without it."""

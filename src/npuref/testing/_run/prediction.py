@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from ..._ops.attributes import Attrs
 from .._cases.case import Case
 from .._cases.variations import EVEN, ordinary, with_other_data
 from .._clues import Clues, Share, Variant
-from .._judge.changes import FLUSHED, FLUSHED_WITH_ZEROS
+from .._judge.changes import SAYS_MORE
 from .._judge.clues import exact_names
 from .._judge.facts import EXACT, OF_ELEMENTS
 from .._judge.mistakes import STRIDES
@@ -57,6 +58,9 @@ class Prediction:
                 # Two mistakes that meet in one element give what neither predicts.
                 if agrees is False or dtype == witness.dtype or rest >= report.clues.explained_by(name):
                     return agrees
+        dense = ordinary(replace(witness, layouts={}), witness.dtype, EVEN) if name == STRIDES else None
+        if dense and (clues := self._run(dense).clues).unexplained_by(exact_names(clues)):
+            return None  # the bug does not need strides
         turns = (with_other_data(witness, turn) for turn in range(_MOST_TURNS))
         telling = (case for case in turns if self._is_a_fact or self._showing(case, self._own()))
         for count, case in enumerate(islice(telling, ELEMENTS), 1):
@@ -107,7 +111,9 @@ class Prediction:
     def _rivals(self) -> set[str]:
         """The names that explain all that this mistake does. One of the op's own says more than any other."""
         names, own = {*EXACT, *(each.name for each in self._possible)}, self._witness.op.mistakes
-        others = (names.intersection(own) if self._name in own else names) - {self._name}
-        others -= {FLUSHED_WITH_ZEROS} if self._name == FLUSHED else set()  # which says the same, and more
+        others = (names.intersection(own) if self._name in own else names) - {
+            self._name,
+            SAYS_MORE.get(self._name, ""),
+        }
         explained = (share.names for share in self._shares if self._name in share.names)
         return set() if self._is_a_fact or self._name == STRIDES else others.intersection(*explained)

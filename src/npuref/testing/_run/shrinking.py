@@ -130,13 +130,18 @@ class Shrinker:
             self._findings.append(f"it needs rank {rank}")
 
     def _fewer_axes(self) -> list[Case]:
-        """Merge the first axes of each name. Gives the calls with fewer axes that were tried in vain."""
+        """Merge the first axes of each name, or drop one of length 1. Gives the calls tried in vain."""
         signature, in_vain = self._case.op.signature, []
         self._merge_names()
         for name in (name for name in signature.names if name in signature.stars):
             axes = self._case.form.lengths[name]
-            for rank in range(fewest_axes(signature, name) or math.prod(axes) > 1, len(axes)):
-                merged = (math.prod(axes[: len(axes) - rank + 1]), *axes[len(axes) - rank + 1 :])[:rank]
+            ranks = range(fewest_axes(signature, name) or math.prod(axes) > 1, len(axes))
+            ways = [
+                (math.prod(axes[: len(axes) - rank + 1]), *axes[len(axes) - rank + 1 :])[:rank]
+                for rank in ranks
+            ]
+            ways += [axes[:axis] + axes[axis + 1 :] for axis in range(len(axes)) if ways and axes[axis] == 1]
+            for merged in sorted(dict.fromkeys(ways), key=len):
                 case = self._with_axes(name, merged)
                 if case and case.shape and case.form.lengths[name] == merged:
                     if self._take_if_it_fails(case):
