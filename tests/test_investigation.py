@@ -88,6 +88,20 @@ def test_a_mistake_in_a_result_of_another_dtype_is_named():
     assert "flushed to zero" in causes(run(op, lambda x: flush_subnormals(op(x)), dtypes="f32", count=20))[0]
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda x: np.where(np.isnan(x), 0, x), "NaNs became 0"),
+        (lambda x: x.clip(-65504, 65504), "saturation: values past some limit became that limit"),
+        (np.nan_to_num, "saturation: values past some limit became that limit, and NaNs became 0"),
+    ],
+)
+def test_a_mistake_is_told_from_those_that_include_it(change, cause):
+    assert causes(run("floor", lambda x: np.floor(change(x)).astype(x.dtype), dtypes="f16", count=15)) == [
+        cause
+    ]
+
+
 def test_an_output_of_zeros_fits_no_mistake_that_gives_zeros():
     kernel = only_if(lambda x: x.size == 777, lambda x: np.zeros(x.shape, bool), npuref.signbit)
     (cause,) = causes(run("signbit", kernel, only="signbit-int64-mixed-777"))

@@ -130,6 +130,7 @@ SEEN = {
     # For some layouts these read just what a kernel with no strides does.
     "stride 0 read as 1": [_STRIDES, _NOT_IN_ROW],
     "outer axes taken for contiguous": [_STRIDES, _NOT_IN_ROW],
+    "16-bit strides": [_NOT_IN_ROW],
     "magic number": [_UNCHANGED],
     "cache keyed on the first coordinate": [_DISTANCE],
     # An or with what was there sets all bits, and leaves a false as it was.

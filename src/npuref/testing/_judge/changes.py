@@ -19,9 +19,14 @@ _FLUSHED_WITH_ZEROS = f"{_FLUSHED}, and -0 to +0"
 _SATURATED = "saturation: values past some limit became that limit"
 _NARROWED = "64 bits were narrowed to 32: the upper half is lost"
 _REVERSED = "the coordinates of each tuple were reversed"
-_NO_NANS = "NaNs became 0"
+_NO_NANS, _INT32 = "NaNs became 0", "values passed through int32"
+_SATURATED_WITHOUT_NANS = f"{_SATURATED}, and {_NO_NANS}"  # as on the first Ascend chips
 #: A mistake that includes another is no rival to it.
-SAYS_MORE = {_FLUSHED: _FLUSHED_WITH_ZEROS, _NO_NANS: _SATURATED}
+SAYS_MORE = {
+    _FLUSHED: [_FLUSHED_WITH_ZEROS],
+    _SATURATED: [_SATURATED_WITHOUT_NANS],
+    _NO_NANS: [_SATURATED_WITHOUT_NANS, _INT32],
+}
 
 
 def of_values(dtype: DType) -> Iterator[tuple[str, Change]]:
@@ -30,9 +35,9 @@ def of_values(dtype: DType) -> Iterator[tuple[str, Change]]:
         yield _FLUSHED_WITH_ZEROS, lambda x: _zero_where(magnitude(dtypes.flushed(x)) == 0, x)
         yield _NO_NANS, lambda x: _zero_where(is_nan(x), x)
         yield _SATURATED, _finite
-        yield _SATURATED, lambda x: _finite(_zero_where(is_nan(x), x))  # as on the first Ascend chips
+        yield _SATURATED_WITHOUT_NANS, lambda x: _finite(_zero_where(is_nan(x), x))
         for way in product((_as_on_x86, as_on_arm), (False, True)):
-            yield "values passed through int32", partial(_through_int32, *way)
+            yield _INT32, partial(_through_int32, *way)
     elif dtype.itemsize == 8:
         yield from ((_NARROWED, partial(_through, name, _plain)) for name in ("int32", "uint32"))
     casts: Sequence[_Cast] = [_plain] if is_float(dtype) else [_as_on_x86, as_on_arm]

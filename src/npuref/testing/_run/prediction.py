@@ -113,7 +113,7 @@ class Prediction:
         names, own = {*EXACT, *(each.name for each in self._possible)}, self._witness.op.mistakes
         others = (names.intersection(own) if self._name in own else names) - {
             self._name,
-            SAYS_MORE.get(self._name, ""),
+            *SAYS_MORE.get(self._name, ()),
         }
         explained = (share.names for share in self._shares if self._name in share.names)
         return set() if self._is_a_fact or self._name == STRIDES else others.intersection(*explained)

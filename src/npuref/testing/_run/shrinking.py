@@ -216,7 +216,8 @@ class Shrinker:
         name, axis = label
         passes, fails = 0, self._lengths(self._case)[name][axis]
         place = self._wrong_place(self._case, self._report).get(label, 0)
-        guesses = [1, place + 1, place]  # the first wrong element often lies just past the threshold
+        # A fault may need only an even length. The first wrong element often lies just past a threshold.
+        guesses = [1, 2, place + 1, place]
         while fails - passes > 1:
             length = guesses.pop(0) if guesses else (passes + fails) // 2
             if not passes < length < fails:
