@@ -62,7 +62,9 @@ def test_what_fits_one_call_by_chance_is_not_said_once_a_new_case_has_refuted_it
     assert "negative-zero" not in str(after)
 
 
-@pytest.mark.parametrize("name", ["signbit: x < 1", "gather_nd: rotates each tuple"])
+@pytest.mark.parametrize(
+    "name", ["floor: rounds halves up", "signbit: x < 1", "gather_nd: rotates each tuple"]
+)
 def test_a_mistake_that_is_true_of_some_calls_does_not_split_the_bug(name):
     assert causes(run(*UNMODELLED[name])) == ["wrong values"]
 
@@ -222,6 +224,14 @@ def test_the_narrowest_limit_is_suggested_and_makes_the_run_pass(op, kernel, lim
     limit, options = limit or ("without", ["partial-block"]), {"dtypes": ["f16", "f64"]}
     assert hints(run(op, kernel, **options)) == [limit]
     run(op, kernel, **options | dict([limit])).require()
+
+
+def test_no_limit_is_suggested_that_leaves_one_case_of_the_group_failing():
+    only = [f"floor-float32-specials-{size}" for size in range(32, 32 * 21, 32)]
+    with_inf = garbled(np.isinf)
+    assert hints(run("floor", with_inf, only=only)) == [("without", ["inf"])]
+    kernel = only_if(lambda x: x.size == 320, garbled(lambda x: np.abs(x) > 1e38), with_inf)
+    assert ("without", ["inf"]) not in hints(run("floor", kernel, only=only))
 
 
 def test_padding_is_suggested_only_if_it_would_answer_every_case():

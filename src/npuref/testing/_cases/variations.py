@@ -43,7 +43,10 @@ def ordinary(case: Case, dtype: DType, length: int) -> Case | None:
     for name in names:
         count = 3 if name in tables and name in signature.stars else min(len(lengths[name]), 2)
         lengths[name] = (2,) * (count - 1) + (length if name in names[:3] else 2,)
-    return resized(with_dtypes(replace(with_other_data(case, 0), values="mixed"), dtype), lengths)
+    kind = "mixed"
+    if len(signature.names) == 1 and not signature.row_names:  # so few elements would miss most hard values
+        kind, lengths = "landmarks", {names[0]: (*lengths[names[0]][:-1], 8 * length)}
+    return resized(with_dtypes(replace(with_other_data(case, 0), values=kind), dtype), lengths)
 
 
 def keeps_the_data(limit: Limit) -> bool:

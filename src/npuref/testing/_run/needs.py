@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,15 +14,16 @@ from ..._base import dtypes
 from ..._base.dtypes import differs, name_of
 from ..._base.tensors import round_up
 from .._cases import values
-from .._cases.case import Case
+from .._cases.case import Case, scatter
 from .._cases.cropping import shrunk_from
 from .._cases.fitting import highest_rank, longest_axis, traits
 from .._cases.variations import EVEN, keeps_the_data, with_last_axis, with_other_data, within
 from .._kernels.driver import AnyCase
 from .._report import Limit, Report
+from .trials import OutOfBudget
 
 # So many of the smallest members must pass for a need, and then so many of all for a hint.
-_FOR_A_NEED, _FOR_A_HINT = 4, 6
+_FOR_A_NEED, _FEWEST_FOR_A_HINT, _MOST_FOR_A_HINT = 4, 6, 26
 _MEASURES: Mapping[str, Callable[[Case], int]] = {
     "max_rank": highest_rank,
     "max_elements": attrgetter("size"),
@@ -89,10 +89,9 @@ class Needs:
             if not outside or (does_split and not (splits and may_split)):
                 continue
             if self._is_needed(limit, [self._smallest, *outside[:_FOR_A_NEED]]):
-                others = outside[_FOR_A_NEED:][:: -math.ceil(len(outside) / _FOR_A_HINT)]
                 self.keep(leaves_out)
                 # One that still fails may have both bugs. Without a second bug, the limit is no cure.
-                uncured = [case for case in others if not self._cures(limit, case)]
+                uncured = self._uncured(limit, outside[_FOR_A_NEED:])
                 if does_split or not uncured:
                     self.members = [case for case in outside if case not in uncured]
                     self.hint = limit
@@ -109,6 +108,18 @@ class Needs:
         met = Counter(name_of(case.dtype) for case in self._ran)
         unmet = [name for name in limit[1] if met[name] < _FOR_A_NEED] if limit[0] == "dtypes" else []
         return failing is not None and all(self._cures(("dtypes", [name]), failing) for name in unmet)
+
+    def _uncured(self, limit: Limit, cases: Sequence[Case]) -> list[Case]:
+        """Those of some cases of all sizes that still fail. As many are tried as the budget allows."""
+        found: list[Case] = []
+        for count, case in enumerate(sorted(cases, key=lambda case: scatter(case.id))[:_MOST_FOR_A_HINT]):
+            try:
+                found += [case] * (not self._cures(limit, case))
+            except OutOfBudget:
+                if count < _FEWEST_FOR_A_HINT:
+                    raise
+                break
+        return found
 
     def _cures(self, limit: Limit, case: Case) -> bool:
         changed = within(limit, case, [each.dtype for each in self.members])
