@@ -104,6 +104,19 @@ def test_a_mistake_is_told_from_those_that_include_it(change, cause):
     ]
 
 
+@pytest.mark.parametrize(
+    ("function", "seed"),
+    [(lambda x: np.floor(x + 0.5), 5), (lambda x: np.ceil(np.where(np.abs(x) < 1e-37, x * 0, x)), 7)],
+)
+def test_mistakes_that_are_nearly_right_do_not_vouch_for_each_other(function, seed):
+    summary = run("floor", rounding(function), seed=seed, count=30, max_elements=3000)
+    assert not re.search("nearest|truncation", str(summary))
+
+
+def test_an_inverted_signbit_is_named_although_unsigned_types_give_one_value():
+    assert causes(run("signbit", lambda x: np.asarray(~npuref.signbit(x)))) == ["the result is inverted"]
+
+
 def test_an_output_of_zeros_fits_no_mistake_that_gives_zeros():
     kernel = only_if(lambda x: x.size == 777, lambda x: np.zeros(x.shape, bool), npuref.signbit)
     (cause,) = causes(run("signbit", kernel, only="signbit-int64-mixed-777"))

@@ -94,7 +94,8 @@ def _is_shown_often(name: str, witness: Case, failed: Mapping[Case, Clues]) -> b
     return (holds and failed[witness].explained_by(name) >= ELEMENTS) or None
 
 
-def _worth(name: str, case: Case, clues: Clues) -> tuple[bool, int, int, int]:
-    """The best witness shows this name alone, shows it often, and is small."""
+def _worth(name: str, case: Case, clues: Clues) -> tuple[int, ...]:
+    """The best witness shows this name alone, on varied values and often, and is small."""
     rivals = sum(bool(clues.whole_cover([other])) for other in exact_names(clues) if other != name)
-    return bool(clues.whole_cover([name])), min(clues.explained_by(name), ELEMENTS), -rivals, -case.nbytes
+    is_alone, is_varied = bool(clues.whole_cover([name])), clues.only_value is None
+    return is_alone, is_varied, min(clues.explained_by(name), ELEMENTS), -rivals, -case.nbytes

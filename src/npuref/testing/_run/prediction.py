@@ -54,7 +54,7 @@ class Prediction:
             # A fault may need its own sizes, so this call may pass. But it may not fail in another way.
             even = ordinary(witness, dtype, EVEN)
             if even and not (report := self._run(even)).ok and not (agrees := self._agrees(even, report)):
-                rest = sum(share.elements for share in report.clues.unexplained_by(exact_names(report.clues)))
+                rest = self._unexplained(report.clues)
                 # Two mistakes that meet in one element give what neither predicts.
                 if agrees is False or dtype == witness.dtype or rest >= report.clues.explained_by(name):
                     return agrees
@@ -87,12 +87,22 @@ class Prediction:
         self._possible -= self._contradicted(case, report)
         if not (self._is_a_fact or self._own()):
             return False
-        if clues.unexplained_by([self._name, *exact_names(clues)]):
+        if self._unexplained(clues):
             return False if self._is_a_fact else None
         self._shares += clues.shares
         self._only_values |= set() if report.ok else {clues.only_value}
         self._came_true += bool(clues.explained_by(self._name))
         return True
+
+    def _unexplained(self, clues: Clues) -> int:
+        """A second fault may explain the rest. A name that explains much the same elements is none."""
+        own = Clues([share for share in clues.shares if self._name in share.names])
+        second_faults = [
+            name
+            for name in exact_names(clues)
+            if 2 * own.explained_by(name) <= min(own.explained_by(self._name), clues.explained_by(name))
+        ]
+        return sum(share.elements for share in clues.unexplained_by([self._name, *second_faults]))
 
     def _own(self) -> set[Variant]:
         return {each for each in self._possible if each.name == self._name}
