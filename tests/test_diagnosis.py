@@ -195,7 +195,7 @@ def test_compare_finds_any_one_bit_and_prints_the_number(name):
     expected = (expected % 2 if name == "bool" else expected).view(dtypes.parse(name)).T
     actual = expected.copy()
     assert compare(expected, actual).ok
-    dtypes.bits(actual)[2, 1] ^= 1
+    dtypes.bits(actual)[2:, 1:] ^= 1
     report = compare(expected, actual)
     assert (report.mismatches, report.first_wrong) == (1, ("actual", (2, 1)))
     assert f"  {(float if name in dtypes.FLOATS else np.generic.item)(actual[2, 1])} (0x" in report.text
