@@ -6,6 +6,7 @@ import platform
 import resource
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -139,6 +140,21 @@ def installed(*words, limits=(), **options):
     return subprocess.run(
         command, preexec_fn=set_limits, capture_output=True, text=True, timeout=120, **options
     )
+
+
+@contextmanager
+def running(command, **options):
+    """A process that no failing test waits for, and that takes signals even if the tests run under nohup."""
+
+    def take_signals():
+        for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+
+    with subprocess.Popen(command, preexec_fn=take_signals, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def copy_goldens(root):

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import is_running, reproduce, wait_until
+from conftest import is_running, reproduce, running, wait_until
 
 from npuref import testing
 
@@ -293,10 +293,9 @@ def test_a_wrong_call(npuref_cli, scratch, words, message):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_child_running(scratch, stop):
     kernel = ["sh", "-c", "trap '' INT TERM; sleep 100 & echo $$ $! >> pids; wait", "{case}"]
-    with subprocess.Popen(
+    with running(
         [sys.executable, "-m", "npuref", "test", "floor", "--jobs", "2", "--", *kernel],
         env={**os.environ, "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         stderr=subprocess.PIPE,
         text=True,
     ) as process:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import NPUREF, is_running, reproduce, wait_until
+from conftest import NPUREF, is_running, reproduce, running, wait_until
 
 SIZES = ["floor", "--only", ",".join(f"floor-int8-mixed-{size}" for size in range(1, 7))]
 PATHS = ["-i", "input/x.bin", "-o", "output/y.bin"]
@@ -156,12 +156,10 @@ def test_two_runs_from_two_folders_take_turns(before):
 def stopped(number):
     """Ends a run with this signal, while its program is at work."""
     script = f"{COPY}; sleep 0.3; echo $$ > ../new; mv ../new ../pid; sleep 99"
-    with subprocess.Popen(
-        [NPUREF, "test", *SIZES, *PATHS, "--", "sh", "-c", script],
-        preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGQUIT)],
-    ) as run:
+    with running([NPUREF, "test", *SIZES, *PATHS, "--", "sh", "-c", script]) as run:
         wait_until(Path("../pid").exists)
         run.send_signal(number)
+        run.wait(30)
     wait_until(lambda: not is_running(Path("../pid").read_text().strip()))
 
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import NPUREF, is_running, reproduce, wait_until
+from conftest import NPUREF, is_running, reproduce, running, wait_until
 
 import npuref
 from npuref import SetupError, testing
@@ -155,10 +155,9 @@ def test_a_script_needs_no_main_guard():
     [["--python", "k.py:always_hangs"], ["--", "sh", "-c", "sleep 0.3; echo $$ >> pids; sleep 99", "{case}"]],
 )
 def test_nothing_outlives_npuref(scratch, stop, kernel):
-    with subprocess.Popen(
+    with running(
         [sys.executable, "-m", "npuref", "test", "floor", "--jobs", "2", *kernel],
         env={**os.environ, "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_until(lambda: Path("pids").exists() and len(workers()) == 2)
         process.send_signal(stop)

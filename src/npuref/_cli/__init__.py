@@ -6,17 +6,15 @@ import json
 import os
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from types import FrameType
-from typing import Any
 
 from .._base.errors import FileError, OpError, SetupError
 from .._base.printing import say, warn
 from .arguments import parse
 from .flag_files import expanded
+from .interrupts import interrupt_on_signals
 from .reports import ReportFiles
 from .usage import UsageError
 
@@ -24,7 +22,7 @@ from .usage import UsageError
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     wants_json = "--json" in words[: words.index("--") if "--" in words else None]
-    earlier_handlers = _stop_on_signals()
+    interrupts = interrupt_on_signals()
     all_words: list[str] = []  # as far as the flag files could be read
     try:
         for word in expanded(words):
@@ -50,8 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     finally:
         if argv is not None:  # the process goes on
-            for number, handler in earlier_handlers.items():
-                signal.signal(number, handler)
+            interrupts.close()
 
 
 def _describe(error: Exception) -> str:
@@ -60,25 +57,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, (UsageError, FileError, OpError, SetupError, OSError, MemoryError)):
         return str(error) or "out of memory"
     return f"{type(error).__name__}: {error} (a fault of npuref or of this machine, not of the kernel)"
-
-
-def _stop_on_signals() -> dict[int, Any]:
-    """Being terminated unwinds as Ctrl-C does, so that children are ended and the user's files put back.
-
-    Only the first signal counts, since another would break off that very work. Gives the earlier handlers.
-    """
-    is_stopping = False
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        nonlocal is_stopping
-        if not is_stopping:
-            is_stopping = True
-            raise KeyboardInterrupt(number)
-
-    if threading.current_thread() is not threading.main_thread():
-        return {}
-    stops = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
-    usual = (signal.SIG_DFL, signal.default_int_handler)
-    return {
-        stop: signal.signal(stop, interrupt) for stop in stops if stop and signal.getsignal(stop) in usual
-    }

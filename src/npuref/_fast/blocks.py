@@ -152,7 +152,8 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     threads = []
     try:
         for share in range(1, count):
-            thread = threading.Thread(target=run, args=(share,))
+            # One whose start is interrupted may never run, and must not keep Python from ending.
+            thread = threading.Thread(target=run, args=(share,), daemon=True)
             thread.start()
             threads.append(thread)
         run(0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from .._files.failed_outputs import FailedOutputs
 from .._options import flag, option, refuse_the_rest, taken_from
 from .._report import Report
 from .caller import Abilities
+from .stopping import Stop
 
 AnyCase = Union[Case, InvalidCase]
 
@@ -43,7 +43,7 @@ class Settings:
     #: Takes the outputs of failing cases, if the run is to be kept.
     failed_outputs: FailedOutputs | None = None
     #: Set when the run is over, so that a driver in another thread stops waiting.
-    stop: threading.Event = field(default_factory=threading.Event, compare=False)
+    stop: Stop = field(default_factory=Stop, compare=False)
 
     @classmethod
     def of(cls, op: Op, given: dict[str, Any]) -> Settings:

@@ -6,16 +6,15 @@ import os
 import selectors
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
 from ..._base.errors import SetupError
 from .._report import Outcome
 from . import cpu_fallback
+from .stopping import Stop, Stopped, uninterrupted
 
 _LINES_SHOWN = 8
 _LONGEST_LINE = 400
@@ -26,20 +25,15 @@ _POLL_SECONDS = 0.05
 _WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; echo; }'
 
 
-class Stopped(Exception):
-    """The run ended while this thread was waiting for a process."""
-
-
 class Process:
     def __init__(
-        self, command: Sequence[str], stop: threading.Event, record: IO[bytes] | None = None, **options: Any
+        self, command: Sequence[str], stop: Stop, record: IO[bytes] | None = None, **options: Any
     ) -> None:
         """If we are killed, `record` stays open until the child is too, and then gets an empty line."""
         self._stop = stop
         self._fallback: SetupError | None = None
-        # Only the main thread is ever interrupted, and the watchdog must know the child first.
-        with ThreadPoolExecutor(1) as apart:
-            self._child, self._watchdog = apart.submit(_started, command, record, options).result()
+        with uninterrupted(stop):  # until the watchdog knows the child
+            self._child, self._watchdog = _started(command, record, options)
         self._printed = {"stdout": b"", "stderr": b""}
         self._selector = selectors.DefaultSelector()
         for name in self._printed:
@@ -56,18 +50,22 @@ class Process:
     def wait(self, seconds: float) -> bool:
         """False if the time runs out before the process ends or its channel speaks."""
         deadline = time.monotonic() + seconds
-        while not self._read(min(_POLL_SECONDS, seconds)) and self._child.poll() is None:
-            if self._stop.is_set():
+        while not self._read(min(_POLL_SECONDS, seconds)) and not self._has_ended(0):
+            if self._stop.is_set:
                 raise Stopped
             if time.monotonic() > deadline:
                 return False
         return True
 
+    def _has_ended(self, seconds: float) -> bool:
+        with uninterrupted(self._stop), suppress(subprocess.TimeoutExpired):
+            self._child.wait(seconds)
+        return self._child.returncode is not None
+
     def _read(self, seconds: float) -> bool:
         """Take in what was printed, and say whether the channel has something."""
         if not self._selector.get_map():
-            with suppress(subprocess.TimeoutExpired):
-                self._child.wait(seconds)
+            self._has_ended(seconds)
             return False
         events = self._selector.select(seconds)
         for key, _ in events:
@@ -101,13 +99,13 @@ class Process:
 
     def end(self) -> int:
         """Kill what is left of its group. Gives its status, which is negative for a signal."""
-        _kill_the_group(self._child)
-        self._watchdog.kill()
-        self._watchdog.communicate()
-        for _ in range(2):  # a pipe holds one chunk, and then its end
-            self._read(0)
-        self._selector.close()
-        with self._child:
+        with uninterrupted(self._stop), self._child:
+            _kill_the_group(self._child)
+            self._watchdog.kill()
+            self._watchdog.communicate()
+            for _ in range(2):  # a pipe holds one chunk, and then its end
+                self._read(0)
+            self._selector.close()
             return self._child.wait()
 
 

@@ -28,7 +28,8 @@ from .._report import Outcome, Report
 from .caller import Caller, KernelFailed, Request
 from .driver import DEFAULT_TIMEOUT, AnyCase, Settings
 from .in_memory import WROTE_OUTSIDE, MemoryDriver, Prepared
-from .process import Process, Stopped, describe_exit
+from .process import Process, describe_exit
+from .stopping import Stopped, uninterrupted
 
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from npuref.testing._kernels.worker_main import main; main()"
@@ -177,11 +178,15 @@ class WorkerDriver(MemoryDriver):
                     and following is not case
                     and following.nbytes in _PREPARED_AHEAD
                 ):
-                    self._ahead[following] = helper.submit(super().prepared, following)
+                    with uninterrupted(self.settings.stop):
+                        self._ahead[following] = helper.submit(super().prepared, following)
                 yield self.run_case(case)
 
     def prepared(self, case: Case) -> Prepared:
-        return self._ahead.pop(case).result() if case in self._ahead else super().prepared(case)
+        if case not in self._ahead:
+            return super().prepared(case)
+        with uninterrupted(self.settings.stop):
+            return self._ahead.pop(case).result()
 
     def run_case(self, case: AnyCase) -> Report:
         self.caller.settings, fenced = self.settings, False

@@ -26,6 +26,7 @@ from .._kernels.caller import Abilities
 from .._kernels.driver import AnyCase, Driver, Kernel, Settings
 from .._kernels.entering import require_entered, with_or_without_out
 from .._kernels.kernels import CalledKernel
+from .._kernels.stopping import uninterrupted
 from .._options import flag, items, option, stated, taken_from, whole
 from .._report import Outcome, Report, counted
 from .causes import Causes
@@ -161,7 +162,7 @@ class Run:
             reports: dict[AnyCase, Report] = {}
             self.so_far = partial(self._summed_up, plan, abilities, jobs, reports)
             stop_reason = self._collect(self._in_jobs(kernel, driver_of(0), jobs), len(plan.cases), reports)
-            self.settings.stop.clear()
+            self.settings.stop.is_set = False
             require_entered(self.op, abilities, reports.values())
             found = None
             if self.options.shrink and not all(reports.values()):
@@ -258,7 +259,7 @@ class Run:
                     )
                     for item in stack.enter_context(closing(self._in_one_job(driver, parts[number]))):
                         finished.put(item)
-                        if self.settings.stop.is_set():
+                        if self.settings.stop.is_set:
                             break
             except BaseException as error:
                 finished.put(error)
@@ -266,19 +267,21 @@ class Run:
 
         threads = []
         try:
-            for number in range(len(parts)):
-                thread = threading.Thread(target=job, args=(number,))
-                thread.start()
-                threads.append(thread)
+            with uninterrupted(self.settings.stop):
+                for number in range(len(parts)):
+                    thread = threading.Thread(target=job, args=(number,))
+                    thread.start()
+                    threads.append(thread)
             for _ in threads:
                 while (item := _next_from(finished)) is not None:
                     if isinstance(item, BaseException):
                         raise item
                     yield item
         finally:
-            self.settings.stop.set()
-            for thread in threads:
-                thread.join()
+            self.settings.stop.is_set = True
+            with uninterrupted(self.settings.stop):
+                for thread in threads:
+                    thread.join()
 
     def _in_one_job(self, driver: Driver, cases: Sequence[AnyCase]) -> Finished:
         with closing(driver.run([case for case in cases for _ in range(self.options.repeat)])) as reports:

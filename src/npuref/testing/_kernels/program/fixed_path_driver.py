@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from ...._base.errors import FileError, FormatError
@@ -13,12 +12,10 @@ from ...._base.tensor_files import TensorFile, contents, is_raw, raw_bytes, read
 from ..._files.case_folder import CaseFolder
 from ..._report import Outcome, Report, failure
 from ..driver import Settings
+from ..stopping import uninterrupted
 from .command import Command, filled_in
 from .driver import ProgramDriver, changed_inputs
 from .fixed_paths import FixedPaths
-
-# A signal may go to another thread, and only shows in this one once it stops waiting.
-_POLL_SECONDS = 0.05
 
 
 class FixedPathDriver(ProgramDriver):
@@ -34,18 +31,7 @@ class FixedPathDriver(ProgramDriver):
             self._fixed_paths.remove_the_folders_made()
 
     def _run_batch(self, folders: Sequence[CaseFolder]) -> Iterator[Report]:
-        # Only the main thread is ever interrupted, and that must not happen while the user's files move.
-        with ThreadPoolExecutor(1) as apart:
-            try:
-                running = apart.submit(self._run_one, *folders)
-                while not wait([running], _POLL_SECONDS).done:
-                    pass
-            except BaseException:
-                self._settings.stop.set()
-                raise
-        yield running.result()
-
-    def _run_one(self, folder: CaseFolder) -> Report:
+        (folder,) = folders
         command, data = self._command, folder.case.data()
         folder.write("input", data)
         words = {**folder.placeholders(), "device": self._device}
@@ -53,7 +39,11 @@ class FixedPathDriver(ProgramDriver):
         output_names = filled_in(command.fixed_outputs, words)
         inputs = [TensorFile(self._here / name, spec) for name, spec in zip(input_names, folder.case.specs)]
         outputs = [self._here / name for name in output_names]
-        with self._fixed_paths.cleared([*input_names, *output_names]) as record:
+        # The user's files must come back whole.
+        with (
+            uninterrupted(self._settings.stop),
+            self._fixed_paths.cleared([*input_names, *output_names]) as record,
+        ):
             for file, x in zip(inputs, data):
                 with file.path.open("wb") as stream:
                     stream.writelines(contents(file, x))
@@ -71,7 +61,7 @@ class FixedPathDriver(ProgramDriver):
             except FileError as error:
                 malformed = failure(Outcome.WRONG_FORM, folder.case.id, "malformed output file", str(error))
                 problem = malformed if problem is None else problem
-        return self._report(folder, data, launch, problem, output_names)
+        yield self._report(folder, data, launch, problem, output_names)
 
 
 def _collect(path: Path, file: TensorFile, is_final: bool) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -13,7 +12,7 @@ from typing import IO
 from ...._base.errors import FileError
 from ...._base.printing import warn
 from ...._base.tensor_files import real_path
-from ..process import Stopped
+from ..stopping import Stop, Stopped
 from .shelf import shelved, shelves_in
 from .turns import pause, turn_at
 
@@ -23,7 +22,7 @@ _ATTEMPTS_IN_SILENCE = 200
 class FixedPaths:
     """One for all the jobs of a run."""
 
-    def __init__(self, here: Path, stop: threading.Event) -> None:
+    def __init__(self, here: Path, stop: Stop) -> None:
         self._here, self._stop = here, stop
         #: For a path, the folders on the way to it that the user did not have.
         self._made: dict[Path, list[Path]] = {}

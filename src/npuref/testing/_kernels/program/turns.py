@@ -5,13 +5,13 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import os
-import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..process import Stopped
+from ..stopping import Stop, Stopped
 
 # Not the user's TMPDIR, since all runs must agree on it.
 _LOCKS = Path("/tmp")
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.005
 
 
 @contextmanager
-def turn_at(paths: Iterable[Path], stop: threading.Event) -> Iterator[None]:
+def turn_at(paths: Iterable[Path], stop: Stop) -> Iterator[None]:
     with ExitStack() as stack:
         for path in sorted(set(paths)):  # in one order, so that no two wait for each other
             stack.enter_context(_turn(path, stop))
@@ -35,13 +35,14 @@ def try_lock(stream: IO[bytes]) -> bool:
     return os.fstat(stream.fileno()).st_nlink > 0  # its last owner may have removed it meanwhile
 
 
-def pause(stop: threading.Event) -> None:
-    if stop.wait(_POLL_SECONDS):
+def pause(stop: Stop) -> None:
+    time.sleep(_POLL_SECONDS)
+    if stop.is_set:
         raise Stopped
 
 
 @contextmanager
-def _turn(path: Path, stop: threading.Event) -> Iterator[None]:
+def _turn(path: Path, stop: Stop) -> Iterator[None]:
     lock = _LOCKS / f".npuref-{hashlib.sha256(bytes(path)).hexdigest()[:32]}.lock"
     while True:
         with open(os.open(lock, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644), "rb") as stream:
