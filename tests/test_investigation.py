@@ -10,7 +10,18 @@ import numpy as np
 import pytest
 from described import maximum, topk
 from kernels import UNMODELLED, WRONG, quiet
-from kernels.parts import flush_subnormals, in_place, on, only_if, rounding, sorting, spoiling, via, zero_from
+from kernels.parts import (
+    flush_subnormals,
+    in_place,
+    on,
+    only_if,
+    rounding,
+    sorting,
+    spoiling,
+    via,
+    writing,
+    zero_from,
+)
 
 import npuref
 from npuref import define, testing
@@ -67,6 +78,15 @@ def test_what_fits_one_call_by_chance_is_not_said_once_a_new_case_has_refuted_it
 )
 def test_a_mistake_that_is_true_of_some_calls_does_not_split_the_bug(name):
     assert causes(run(*UNMODELLED[name])) == ["wrong values"]
+
+
+@pytest.mark.parametrize("op", ["floor", "signbit", "gather_nd", "median_dim"])
+def test_a_kernel_that_adds_to_its_output_is_not_told_that_it_writes_nothing(op):
+    kernel = writing(op, lambda out, result: np.add(out, result, out))
+    zeros = {"signbit": "signbit-uint8-mixed-100-out.int16", "median_dim": "median_dim-int8-mixed-9x1-dim1"}
+    for options in ({"count": 30}, {"only": zeros[op]}) if op in zeros else ({"count": 30},):
+        summary = testing.run_suite(op, quiet(kernel), max_elements=5000, **options)
+        assert len(summary.groups) == 1 and "never written" not in str(summary)
 
 
 def test_a_bug_that_needs_no_strides_is_not_blamed_on_them():

@@ -133,6 +133,18 @@ def test_a_replay_runs_the_earlier_calls_that_a_failure_needs(run):
     assert failed(one) == failed(first)[:1]
 
 
+def test_the_python_line_of_a_replay_runs_the_case_that_failed(run):
+    only = "floor-int8-mixed-9,floor-int8-mixed-5"
+    run("--python", "k.py:after_a_longer_call", "--count", 1, "--only", only, "--keep", "kept")
+
+    def kernel(x):
+        return ~x if x.size == 5 else x.copy()
+
+    (failure,) = testing.run_suite("floor", kernel, replay="kept").failures
+    with pytest.raises(AssertionError, match="floor-int8-mixed-5"):
+        eval(failure.reproduce, {"npuref": npuref, "kernel": kernel})
+
+
 def test_a_replay_says_why_it_may_pass(run):
     command = ["--", "sh", "-c", 'test "$3" = 0 && cp "$1" "$2"', "sh", "{input0}", "{output0}", "{device}"]
     run("--only", "floor-int8-mixed-9", "--device", 1, "--no-shrink", "--keep", "kept", *command)

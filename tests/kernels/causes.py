@@ -133,7 +133,7 @@ SEEN = {
     "16-bit strides": [_NOT_IN_ROW],
     "magic number": [_UNCHANGED],
     "cache keyed on the first coordinate": [_DISTANCE],
-    # An or with what was there sets all bits, and leaves a false as it was.
+    # An or with what was there sets all bits. On bools it is the kernel that only sets the true ones.
     "accumulates into out": [_ONE_VALUE, _UNWRITTEN, _OUTSIDE],
     "integers returned as floats": ["wrong dtype"],
     "int32 indices": ["wrong dtype"],

@@ -57,11 +57,17 @@ def facts_in(sample: Sample, poisoned: bool) -> Iterator[tuple[str, Array, bool]
                 if (mask := mask & wrong[slot]).any():
                     masks.setdefault(name, [list(map(np.zeros_like, each)) for each in sample.wrong_in_parts])
                     masks[name][number][slot] = mask
-    # A false is as likely to have been computed as to have been left there.
-    outputs = [out for part in sample.parts for out in part.outputs]
-    is_poison = any(out.dtype.kind != "b" or (bits(out) == _FALSE_POISON).any() for out in outputs)
     for name in (name for name in OF_ELEMENTS if name in masks):
-        yield name, sample.flat(masks[name]), is_poison or name != _UNWRITTEN
+        yield name, sample.flat(masks[name]), name != _UNWRITTEN or any(map(_surely_has_poison, sample.parts))
+
+
+def _surely_has_poison(part: Call) -> bool:
+    """A false may have been computed. So may the poison for a zero, by a kernel that adds to its output."""
+    for out, right in zip(part.outputs, part.goldens):
+        is_telling = bits(out) != 0 if out.dtype.kind == "b" else bits(right) != 0
+        if (is_telling & (bits(out) == bits(poison(right)))).any():
+            return True
+    return False
 
 
 def _in_bits(part: Call, slot: int, poisoned: bool) -> Iterator[tuple[str, Array]]:

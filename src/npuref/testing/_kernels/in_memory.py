@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from mmap import PAGESIZE
 
 import numpy as np
@@ -88,7 +87,7 @@ class MemoryDriver(Driver):
             report = verdict(results := list(written.values()), poisoned=bool(goldens))
             if report.ok and returned and not (other := verdict(returned)).ok:
                 cause = "wrote the right result, but returned a wrong one"
-                report = failure(Outcome.WRONG_FORM, case.id, cause, f"the kernel {cause}\n{other}")
+                report = failure(Outcome.WRONG_FORM, case.id, cause, f"the kernel {cause}\n{other.lines}")
         elif written and len(returned) in (len(signature.outs), len(signature.outputs)):
             # What it changes in place counts as it lies, whether or not that is returned too.
             named = dict(
@@ -100,7 +99,7 @@ class MemoryDriver(Driver):
         kept = self.settings.failed_outputs
         # Looking for stray writes erases the outputs.
         copies = [np.array(x) for x in results] if kept and report.outcome is not Outcome.WRONG_FORM else []
-        for trespass in islice(_trespasses(case, data, tensors, memory), 1):
+        if (trespass := next(_trespasses(case, data, tensors, memory), None)) is not None:
             lines = trespass.lines + ("" if report.ok else f"\n{report.lines}")
             limits = trespass.limits if report.ok else ()
             report = replace(

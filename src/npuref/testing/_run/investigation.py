@@ -13,6 +13,7 @@ from .._kernels.driver import AnyCase, Settings
 from .._report import WRONG_VALUES, Outcome, Report
 from .causes import Causes
 from .groups import Again, Bug, bugs_in
+from .jobs import Jobs
 from .needs import Needs
 from .prediction import Prediction
 from .shrinking import Shrinker
@@ -25,18 +26,11 @@ _FOR_CAUSES, _FOR_MEMBERS, _FOR_SHRINKING = 0.4, 0.25, 0.7
 
 class Investigation:
     def __init__(
-        self,
-        trials: Trials,
-        settings: Settings,
-        jobs: Sequence[Sequence[AnyCase]],
-        device_of: Callable[[int], str | None],
-        reports: Mapping[AnyCase, Report],
+        self, trials: Trials, settings: Settings, jobs: Jobs, reports: Mapping[AnyCase, Report]
     ) -> None:
-        """`jobs` has each job's cases, in the order in which they ran."""
         self._trials, self._settings, self._jobs, self._reports = trials, settings, jobs, reports
-        self._job_of = {case: job for job, cases in enumerate(jobs) for case in cases}
-        self._device_of, self._confirmed = device_of, 0
-        failed = {case: reports[case] for case in self._job_of if case in reports and not reports[case].ok}
+        self._confirmed = 0
+        failed = {case: reports[case] for case in jobs.of if case in reports and not reports[case].ok}
         self.causes = Causes(failed, self._test)
         self.bugs = bugs_in(failed, self.causes)
         for number, bug in enumerate(self.bugs):  # more are added on the way
@@ -45,7 +39,7 @@ class Investigation:
 
     def _run_as(self, member: AnyCase, case: Case) -> Report:
         """On the device that ran this member."""
-        return self._trials.run([case], self._job_of[member])[0]
+        return self._trials.run([case], self._jobs.of[member])[0]
 
     def _test(self, name: str, witness: Case, clues: Mapping[Case, Clues]) -> bool | None:
         self._trials.allow(_FOR_CAUSES * (self._confirmed + 1))
@@ -70,8 +64,8 @@ class Investigation:
             bug.finding = "there was no time to run it again"
             return
         if not is_sure:
-            devices = {self._device_of(self._job_of[case]) for case in bug.members}
-            if len(devices) == 1 < len(bug.members) and self._other_jobs(bug):
+            devices = {self._jobs.device_of(case) for case in bug.members}
+            if len(devices) == 1 < len(bug.members) and self._jobs.on_other_devices(bug.example):
                 bug.finding += f"; all {len(bug.members)} failures were on device {devices.pop()}"
             return
         with self._trials.only(_FOR_MEMBERS):
@@ -80,7 +74,7 @@ class Investigation:
         shrinker = Shrinker(example, report, run, lambda each: bug.key in self.causes.of(each), bug.is_apart)
         with self._trials.only(_FOR_SHRINKING):
             smallest, _ = bug.smallest = shrinker.shrink()
-        bug.agains[smallest] = Again([smallest], self._job_of[example])
+        bug.agains[smallest] = Again([smallest], self._jobs.of[example])
         with suppress(OutOfBudget):
             if not self._depends_on_the_device(bug):
                 self._find_needs(bug, smallest, shrinker)
@@ -91,21 +85,17 @@ class Investigation:
                 Bug(bug.key, {case: bug.members.pop(case) for case in cases}, self.causes, is_apart)
             )
 
-    def _other_jobs(self, bug: Bug) -> list[int]:
-        own = self._device_of(self._job_of[bug.example])
-        return [job for job in range(len(self._jobs)) if self._device_of(job) != own]
-
     def _depends_on_the_device(self, bug: Bug) -> bool:
         """The other device with the fewest of these failures is tried."""
-        devices = {case: self._device_of(self._job_of[case]) for case in bug.members}
+        devices = {case: self._jobs.device_of(case) for case in bug.members}
         job = min(
-            self._other_jobs(bug),
-            key=lambda job: [*devices.values()].count(self._device_of(job)),
+            self._jobs.on_other_devices(bug.example),
+            key=lambda job: [*devices.values()].count(self._jobs.device(job)),
             default=None,
         )
         if job is None or not all(self._trials.run([bug.example] * 2, job)):
             return False
-        good = self._device_of(job)
+        good = self._jobs.device(job)
         bug.finding = f"it fails on device {devices[bug.example]}, and passes on device {good}"
         self._split_off(bug, [case for case in devices if devices[case] == good], bug.is_apart)
         return True

@@ -99,10 +99,11 @@ class Needs:
 
     def _is_needed(self, limit: Limit, cases: Sequence[Case]) -> bool:
         """Other values must pass too. Where the limit itself brings new ones, they must fail without it."""
-        if not all(self._cures(limit, case) for case in cases):
+        others = (with_other_data(cases[1], turn) for turn in (1, 2))
+        if not all(self._cures(limit, case) for case in (*cases, *others)):
             return False
         if keeps_the_data(limit):
-            return all(self._cures(limit, with_other_data(cases[1], turn)) for turn in (1, 2))
+            return True
         failing = next((case for case in cases[:0:-1] if not self._passes(with_other_data(case, 0))), None)
         # A short run has not met every dtype.
         met = Counter(name_of(case.dtype) for case in self._ran)

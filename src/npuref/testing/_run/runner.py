@@ -33,6 +33,7 @@ from .causes import Causes
 from .chips import fitted_to_chip, with_known_difference
 from .groups import Again, as_groups, bugs_in
 from .investigation import Investigation
+from .jobs import Jobs
 from .rerun import Rerun
 from .results import Results
 from .selection import Selection, groups_in_a_row, with_calls_before
@@ -158,28 +159,28 @@ class Run:
 
             abilities, plan = driver_of(0).abilities, self._plan_for(driver_of(0))
             count = min(self.options.jobs, len(plan.cases))
-            jobs = [part for job in range(count) if (part := _part(plan.cases, job, self.options.jobs))]
+            parts = [part for job in range(count) if (part := _part(plan.cases, job, self.options.jobs))]
+            jobs = Jobs(parts, kernel.device)
             reports: dict[AnyCase, Report] = {}
             self.so_far = partial(self._summed_up, plan, abilities, jobs, reports)
-            stop_reason = self._collect(self._in_jobs(kernel, driver_of(0), jobs), len(plan.cases), reports)
+            stop_reason = self._collect(self._in_jobs(kernel, driver_of(0), parts), len(plan.cases), reports)
             self.settings.stop.is_set = False
             require_entered(self.op, abilities, reports.values())
             found = None
             if self.options.shrink and not all(reports.values()):
-                found = Investigation(Trials(driver_of), self.settings, jobs, kernel.device, reports)
+                found = Investigation(Trials(driver_of), self.settings, jobs, reports)
         return self._summed_up(plan, abilities, jobs, reports, found, stop_reason)
 
     def _summed_up(
         self,
         plan: Plan,
         abilities: Abilities,
-        jobs: Sequence[Sequence[AnyCase]],
+        jobs: Jobs,
         reports: Mapping[AnyCase, Report],
         found: Investigation | None = None,
         stop_reason: str = "",
     ) -> Results:
         selection, limits, cases, choice, notes = plan
-        job_of = {case: job for job, part in enumerate(jobs) for case in part}
         failed = {case: reports[case] for case in cases if case in reports and not reports[case].ok}
         causes = found.causes if found else Causes(failed)
         bugs = found.bugs if found else bugs_in(failed, causes)
@@ -188,7 +189,7 @@ class Run:
         groups = as_groups(
             bugs,
             causes,
-            lambda case: Again(after.get(case, [case]), job_of[case]),
+            lambda case: Again(after.get(case, [case]), jobs.of[case]),
             partial(self._reproduce, selection),
         )
         chip = targets.of_chip(abilities.chip or "") or limits.target
@@ -206,7 +207,7 @@ class Run:
                 *selection.all_left_out(self.op, limits),
             ],
             notes=[*notes, *filter(None, [stop_reason])],
-            jobs=jobs,
+            jobs=jobs.cases,
             were_looked_into=found is not None,
         )
 
@@ -220,7 +221,8 @@ class Run:
         if (repeat := max(again.repeat, options.repeat)) > 1:
             run["repeat"] = repeat
         settings = {**stated(self.settings), **self.settings.of_the_op}
-        is_one_case = len(again.cases) == 1 and isinstance(again.cases[0], Case)
+        # In a replay, `only` also gives the calls that a case was kept with.
+        is_one_case = len(again.cases) == 1 and isinstance(again.cases[0], Case) and not selection.replay
         return self.spell(Rerun(self.op, stated(selection), settings, run, again.job, is_one_case))
 
     def _collect(self, finished: Finished, total: int, reports: dict[AnyCase, Report]) -> str:

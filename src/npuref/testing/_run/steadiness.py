@@ -9,6 +9,7 @@ from contextlib import suppress
 from .._cases.case import Case, scatter
 from .._kernels.driver import AnyCase
 from .groups import Again, Bug
+from .jobs import Jobs
 from .trials import OutOfBudget, Trials
 
 # The example is run again a few times, and more for as long as that is quick.
@@ -26,13 +27,9 @@ _CACHE_KEYS: Sequence[Callable[[Case], object]] = (
 
 
 class Steadiness:
-    def __init__(self, trials: Trials, jobs: Sequence[Sequence[AnyCase]], bug: Bug, example: Case) -> None:
-        """`jobs` has each job's cases, in the order in which they ran."""
-        self._trials, self._bug, self._example = trials, bug, example
-        self._places = {
-            case: (job, place) for job, cases in enumerate(jobs) for place, case in enumerate(cases)
-        }
-        self._jobs, self._job = jobs, self._places[example][0]
+    def __init__(self, trials: Trials, jobs: Jobs, bug: Bug, example: Case) -> None:
+        self._trials, self._jobs, self._bug, self._example = trials, jobs, bug, example
+        self._job, self._history = jobs.of[example], jobs.before(example)
         self._abilities = trials.driver_of(self._job).abilities
 
     def is_sure(self) -> bool:
@@ -43,13 +40,13 @@ class Steadiness:
         if all(failed):
             return True
         in_a_process = _FEWEST_RUNS if is_listed else len(failed)
+        first_in_a_process = [run % in_a_process == 0 for run in range(len(failed))]
         with suppress(OutOfBudget):
-            if failed == [run % in_a_process == 0 for run in range(len(failed))] and self._always_fails_after(
-                []
-            ):
-                was_first = not self._history(self._example)
+            if failed == first_in_a_process and self._always_fails_after([]):
                 when = (
-                    "as the first call of a process" if was_first else "the first time that a process gets it"
+                    "the first time that a process gets it"
+                    if self._history
+                    else "as the first call of a process"
                 )
                 self._bug.finding = f"it fails only {when}, and passes when it is run again"
                 return False
@@ -63,10 +60,8 @@ class Steadiness:
     def _run_again(self, at_once: int) -> list[bool]:
         failed: list[bool] = []
         end = time.monotonic() + _SECONDS_FOR_RUNS
-        if (
-            self._abilities.is_an_object
-        ):  # it cannot be restarted, but another call may replace what it has kept
-            others = (case for case in self._jobs[self._job] if case.nbytes != self._example.nbytes)
+        if self._abilities.is_an_object:  # it cannot be restarted, but another call may replace its state
+            others = (case for case in self._jobs.cases[self._job] if case.nbytes != self._example.nbytes)
             self._trials.run(sorted(others, key=lambda case: case.nbytes)[:1], self._job)
         # If it always fails, other members need the launches more.
         while len(failed) < _FEWEST_RUNS or (
@@ -86,20 +81,20 @@ class Steadiness:
             while waiting and (passed or len(bug.members) - len(waiting) <= _MEMBERS):
                 case = waiting[-1]
                 # Twice, since the first run meets the state that another member has left.
-                passed += [case] * any(self._trials.run([case, case], self._places[case][0]))
+                passed += [case] * any(self._trials.run([case, case], self._jobs.of[case]))
                 waiting.pop()
-        bug.agains = {case: Again([], self._places[case][0]) for case in waiting if passed}
+        bug.agains = {case: Again([], self._jobs.of[case]) for case in waiting if passed}
         return passed
 
     def _fails_after(self, earlier: Sequence[AnyCase], case: AnyCase | None = None) -> bool:
         case = case or self._example
-        return not self._trials.run([*earlier, case], self._places[case][0], fresh=True)[-1].ok
+        return not self._trials.run([*earlier, case], self._jobs.of[case], fresh=True)[-1].ok
 
     def _always_fails_after(self, earlier: Sequence[AnyCase]) -> bool:
         return all(self._fails_after(earlier) for _ in range(_CONFIRMATIONS))
 
     def _explain_by_state(self) -> bool:
-        tries = (self._history(self._example)[-1:], self._suspects(), [self._example])
+        tries = (self._history[-1:], self._suspects(), [self._example])
         earlier = next((calls for calls in tries if calls and self._fails_after(calls)), [])
         while len(earlier) > 1:
             middle = len(earlier) // 2
@@ -111,23 +106,23 @@ class Steadiness:
         after = earlier[0].id if len(earlier) == 1 else f"{len(earlier)} calls, from {earlier[0].id} on"
         alone = "when it is repeated" if self._abilities.is_an_object else "alone"
         self._bug.finding = f"it fails only after earlier calls: it passes {alone}, and fails after {after}"
-        self._bug.agains = {case: Again([], self._places[case][0]) for case in self._bug.members}
+        self._bug.agains = {case: Again([], self._jobs.of[case]) for case in self._bug.members}
         self._bug.agains[self._example] = self._again(earlier, self._example)
         with suppress(OutOfBudget):  # the others keep a line that runs all that came before them
             for case in (case for case in self._bug.members if case is not self._example):
-                likely = (self._history(case)[-len(earlier) :], earlier)
+                likely = (self._jobs.before(case)[-len(earlier) :], earlier)
                 if calls := next((calls for calls in likely if self._fails_after(calls, case)), None):
                     self._bug.agains[case] = self._again(calls, case)
         return True
 
     def _again(self, earlier: Sequence[AnyCase], case: AnyCase) -> Again:
         others = [each for each in earlier if each is not case]
-        return Again([*others, case], self._places[case][0], repeat=1 + (case in earlier))
+        return Again([*others, case], self._jobs.of[case], repeat=1 + (case in earlier))
 
     def _explain_as_intermittent(self, count: int, runs: int) -> None:
         reason = "look for a race, or for unset memory"
         if count == 1:
-            is_first = self._abilities.is_an_object and not self._history(self._example)
+            is_first = self._abilities.is_an_object and not self._history
             reason = (
                 "it was the first call; give the kernel by name, so that npuref can start it again"
                 if is_first
@@ -137,17 +132,13 @@ class Steadiness:
         # So many runs all pass only about once in 20,000 times.
         repeat = 10 * runs // count
         for case in self._bug.members:
-            job = self._places[case][0]
-            whole_job = Again([], job, -(-repeat // len(self._jobs[job])))
+            job = self._jobs.of[case]
+            whole_job = Again([], job, -(-repeat // len(self._jobs.cases[job])))
             self._bug.agains[case] = Again([case], job, repeat) if count > 1 else whole_job
-
-    def _history(self, case: AnyCase) -> Sequence[AnyCase]:
-        job, place = self._places[case]
-        return self._jobs[job][:place]
 
     def _suspects(self) -> Sequence[AnyCase]:
         """The earlier calls that are the likeliest to have left a state, in the order in which they ran."""
-        history = self._history(self._example)
+        history = self._history
         if self._abilities.runs_lists:
             return history
         calls = [each for each in history if isinstance(each, Case)]
