@@ -97,6 +97,49 @@ def test_a_bug_that_needs_no_strides_is_not_blamed_on_them():
     assert "needs rank 2" in str(run("floor", in_fortran_order, only="floor-float32-mixed-1x6x1x5x1"))
 
 
+def test_a_bug_from_rank_3_is_not_blamed_on_a_layout():
+    kernel = only_if(
+        lambda x: x.ndim > 2, lambda x: npuref.floor(x).swapaxes(0, 1).reshape(x.shape), npuref.floor
+    )
+    summary = run("floor", kernel, count=100, seed=3)
+    assert causes(summary) == ["wrong values"] and "the layout matters" not in str(summary)
+
+
+def test_a_layout_matters_only_if_the_dense_call_passes():
+    kernel = only_if(lambda x: x.flags.c_contiguous, lambda x: 1 / 0, np.zeros_like)
+    summary = run("floor", kernel, only="floor-int8-mixed-9-x.spaced")
+    assert summary.failures and "layout" not in str(summary.smallest[0])
+
+
+def test_with_no_new_case_a_fact_that_may_be_chance_is_only_said_to_fit():
+    only = ["floor-float32-specials-1", "floor-float32-specials-400"]
+    summary = run("floor", np.zeros_like, only=only, shrink=False, pass_out=False)
+    assert "this fits: only the sign of zero differs" in str(summary)
+    assert not any("sign of zero" in cause for cause in causes(summary))
+    assert causes(run("floor", lambda x: np.floor(x) + 0, only=only, shrink=False, without="nan")) == [
+        "only the sign of zero differs"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "only"),
+    [
+        ("floor: unit axes squeezed", ["floor-int8-mixed-1", "floor-int8-mixed-4x1x64"]),
+        (
+            "gather_nd: a tail of one is lost",
+            ["gather_nd-float16-mixed-37-int64-16385x1", "gather_nd-float32-last-3072-int32-4097x1"],
+        ),
+        (
+            "median_dim: exactly 256 repeats wrap to none",
+            ["median_dim-int8-mixed-2x8192-dim0", "median_dim-int8-mixed-8192x3-dim1"],
+        ),
+    ],
+)
+def test_a_bug_that_only_some_sizes_show_is_not_split_by_a_need_that_it_lacks(name, only):
+    summary = run(*WRONG[name], only=only, max_elements=30_000)
+    assert len(summary.failures) == 2 and len(summary.groups) == 1
+
+
 def test_with_no_new_case_a_mistake_that_other_failures_contradict_is_not_said_to_fit():
     assert "this fits" not in str(run(*UNMODELLED["floor: rounds halves up"], shrink=False))
 
@@ -303,6 +346,10 @@ def from_the_fourth_call(x):
 def with_a_second_bug(x):
     return after_a_longer_call(x) if x.size > 5 else ~x
 
+def spoilt_by_a_long_call(x):
+    last.append(x.size)
+    return ~x if max(last) > 8 else x.copy()
+
 def touches_beyond(x, write):
     beyond = ctypes.c_int8.from_address(x.ctypes.data + x.nbytes + 200)
     if write:
@@ -348,6 +395,14 @@ def test_kept_state_does_not_hide_in_the_group_of_a_steady_bug(npuref_cli):
     Path("k.py").write_text(KERNELS)
     texts = lines_of(npuref_cli, "--python", "k.py:with_a_second_bug")
     assert sorted("only after earlier calls" in text for text in texts) == [False, True]
+
+
+def test_a_shrunk_case_that_fails_only_after_the_longer_ones_is_not_shown():
+    Path("k.py").write_text(KERNELS)
+    summary = testing.run_suite("floor", "k.py:spoilt_by_a_long_call", count=1, only="floor-int8-mixed-40")
+    assert not testing.run_suite(
+        "floor", "k.py:spoilt_by_a_long_call", count=1, only=summary.smallest[0].case.id, shrink=False
+    )
 
 
 def test_the_first_call_of_a_list_is_no_race(npuref_cli):

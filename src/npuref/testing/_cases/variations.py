@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..._base import dtypes
-from ..._base.dtypes import DType, is_float
+from ..._base.dtypes import DType, Shape, is_float
+from ..._ops.signature import Signature
 from .._report import Limit
 from . import inputs, values
 from .case import FROM_FILES, Case
@@ -75,8 +76,19 @@ def within(limit: Limit, case: Case, preferred: Collection[DType]) -> Case | Non
     lengths, attributes = dict(case.form.lengths), dict(case.attributes)
     if value in (["empty"], ["scalar"], ["partial-block"]):
         lengths = {each: tuple(max(length, 1) for length in axes) or (1,) for each, axes in lengths.items()}
+    for role in case.op.signature.axes.values() if value == ["outer-axis"] else ():
+        lengths = _with_all_rows_in_front(case.op.signature, role.name, lengths)
     if value == ["negative-indices"]:
         flags = (role.negative for role in case.op.signature.indexes.values())
         attributes |= {flag: False for flag in flags if isinstance(flag, str)}
     wanted = replace(with_other_data(case, 0), limits=limits, attributes=attributes)
     return resized(with_dtypes(wanted, max(limits.dtypes, key=nearness), limits.index_dtype), lengths)
+
+
+def _with_all_rows_in_front(signature: Signature, axis: str, lengths: dict[str, Shape]) -> dict[str, Shape]:
+    """With fewer rows, a call could pass for that reason alone."""
+    names = signature.names_in(signature.input_with(axis))
+    first, last = names[0], names[-1]
+    if first not in signature.stars or last not in signature.stars:
+        return lengths
+    return lengths | {first: lengths[first] + lengths[last], last: ()}

@@ -25,9 +25,9 @@ class Causes:
     def __init__(self, failed: Mapping[AnyCase, Report], test: Test | None = None) -> None:
         """The name that explains the most failures is tested first, and the others on what it leaves.
 
-        With no kernel to `test`, a name that is shown often gets a group, but a mistake is only said to fit.
+        With no kernel to `test`, a name that is shown often gets a group, but may only be said to fit.
         """
-        self.were_tested, self.named, self.refuted = test is not None, list[str](), set[str]()
+        self.named, self.refuted = list[str](), set[str]()
         clues = {case: report.clues for case, report in failed.items() if isinstance(case, Case)}
         tested: set[str] = set()
 
@@ -53,6 +53,8 @@ class Causes:
             against = [kinds[case] for case in clues if WRONG_VALUES in keys[case] and name not in keys[case]]
             if against and set.intersection(*against, *(kinds[case] for case in clues if name in keys[case])):
                 self.named.remove(name)
+        #: These have a group, and no more is said of them than that they fit.
+        self.only_fit = set() if test else {name for name in self.named if _may_be_chance(name, clues)}
 
     def _witnesses(self, failed: Mapping[Case, Clues], tested: set[str]) -> dict[str, list[Case]]:
         """For each name, the failures that it would help to explain in full."""
@@ -92,6 +94,13 @@ def _is_shown_often(name: str, witness: Case, failed: Mapping[Case, Clues]) -> b
     traces = [clues for clues in failed.values() if clues.explained_by(name) and name not in OF_ELEMENTS]
     holds = all(name in clues.mistake_names and clues.whole_cover(exact_names(clues)) for clues in traces)
     return (holds and failed[witness].explained_by(name) >= ELEMENTS) or None
+
+
+def _may_be_chance(name: str, failed: Mapping[Case, Clues]) -> bool:
+    """Any mistake may. So may a fact that also shows among elements which nothing explains."""
+    if name not in EXACT:
+        return name not in OF_ELEMENTS
+    return any(name in each.facts and each.unexplained_by(exact_names(each)) for each in failed.values())
 
 
 def _worth(name: str, case: Case, clues: Clues) -> tuple[int, ...]:

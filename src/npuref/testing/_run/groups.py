@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._base.dtypes import name_of
 from .._cases.case import Case
 from .._clues import Clues
-from .._judge.facts import OF_ELEMENTS
+from .._judge.clues import exact_names
 from .._kernels.driver import AnyCase
 from .._report import WRONG_VALUES, Report
 from .causes import Causes, without_numbers
@@ -108,9 +108,9 @@ def as_groups(
 
     def failure(case: AnyCase, report: Report, own: Sequence[Bug]) -> Failure:
         names = tuple(dict.fromkeys(labels[bug] for bug in own))
-        fits = tuple(name for bug in own for name in fitting[bug] if name in report.clues.mistake_names)
+        fits = tuple(name for bug in own for name in fitting[bug] if name in exact_names(report.clues))
         limits = tuple(own[0].limits) if len(own) == 1 else ()
-        others = [key for key in causes.of(report) if causes.were_tested and key not in names]
+        others = [key for key in causes.of(report) if key not in (*names, *causes.only_fit)]
         told = replace(report, causes=names, explained_by=(*names, *others), fits=fits, limits=limits)
         for bug in (bug for bug in own if bug.finding):
             told = told.with_lines(
@@ -149,7 +149,7 @@ def _shared_fact(bug: Bug, causes: Causes) -> str | None:
 
 def _label(bug: Bug, causes: Causes) -> str:
     if bug.key in causes.named:
-        return bug.key if causes.were_tested or bug.key in OF_ELEMENTS else WRONG_VALUES
+        return WRONG_VALUES if bug.key in causes.only_fit else bug.key
     if bug.key == WRONG_VALUES:
         return _shared_fact(bug, causes) or bug.key
     reports = [*bug.members.values(), bug.smallest[1]]
@@ -158,7 +158,7 @@ def _label(bug: Bug, causes: Causes) -> str:
 
 
 def _fitting(bug: Bug, label: str, causes: Causes) -> list[str]:
-    """The mistakes that fit every member, and that were neither confirmed nor refuted."""
+    """The names that fit every member, and that were neither confirmed nor refuted."""
     if bug.key in causes.named:
         return [bug.key] * (label != bug.key)
     every = _clues_of(bug, causes)

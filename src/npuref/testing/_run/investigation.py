@@ -74,8 +74,12 @@ class Investigation:
         shrinker = Shrinker(example, report, run, lambda each: bug.key in self.causes.of(each), bug.is_apart)
         with self._trials.only(_FOR_SHRINKING):
             smallest, _ = bug.smallest = shrinker.shrink()
-        bug.agains[smallest] = Again([smallest], self._jobs.of[example])
+        job = self._jobs.of[example]
+        bug.agains[smallest] = Again([smallest], job)
         with suppress(OutOfBudget):
+            if smallest is not example and self._trials.run([smallest], job, fresh=True)[0].ok:
+                bug.smallest = example, report  # the smaller one failed only by what the others had left
+                return
             if not self._depends_on_the_device(bug):
                 self._find_needs(bug, smallest, shrinker)
 

@@ -24,6 +24,7 @@ from .trials import OutOfBudget
 
 # So many of the smallest members must pass for a need, and then so many of all for a hint.
 _FOR_A_NEED, _FEWEST_FOR_A_HINT, _MOST_FOR_A_HINT = 4, 6, 26
+_TURNS = 3
 _MEASURES: Mapping[str, Callable[[Case], int]] = {
     "max_rank": highest_rank,
     "max_elements": attrgetter("size"),
@@ -73,11 +74,11 @@ class Needs:
         for name, axes in self._smallest.form.lengths.items():
             has_a_tail = partial(_has_a_tail, name)
             if name not in tables and has_a_tail(self._smallest) and not all(map(has_a_tail, self.members)):
-                first = round_up(axes[-1] if axes else 1, EVEN)
-                even = (
-                    with_last_axis(case, name, first + more * EVEN) for more in range(3) for case in cases
-                )
-                if all(case and self._passes(case) for case in even):
+                own = axes[-1] if axes else 1
+                even = _longer(cases, name, round_up(own, EVEN))
+                # They may pass because they are longer. Then calls as long as these pass with a tail too.
+                with_a_tail = (not self._passes(case) for case in _longer(cases, name, own + EVEN) if case)
+                if all(case and self._passes(case) for case in even) and sum(with_a_tail) >= _TURNS:
                     self.keep(has_a_tail)
 
     def try_limits(self, richest: Case, may_split: bool) -> None:
@@ -168,6 +169,10 @@ class Needs:
         # By chance alone, a few failures share a dtype, a size or a partial block.
         is_common = name != "without" or value == ["partial-block"]
         return failed >= max(2 * share_inside * outside, max(outside / 2, 2) if is_common else 1)
+
+
+def _longer(cases: Sequence[Case], name: str, length: int) -> Iterator[Case | None]:
+    return (with_last_axis(case, name, length + turn * EVEN) for turn in range(_TURNS) for case in cases)
 
 
 def _has_a_tail(name: str, case: Case) -> bool:

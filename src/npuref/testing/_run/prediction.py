@@ -58,9 +58,8 @@ class Prediction:
                 # Two mistakes that meet in one element give what neither predicts.
                 if agrees is False or dtype == witness.dtype or rest >= report.clues.explained_by(name):
                     return agrees
-        dense = ordinary(replace(witness, layouts={}), witness.dtype, EVEN) if name == STRIDES else None
-        if dense and (clues := self._run(dense).clues).unexplained_by(exact_names(clues)):
-            return None  # the bug does not need strides
+        if name == STRIDES and self._is_wrong_when_dense():
+            return None
         turns = (with_other_data(witness, turn) for turn in range(_MOST_TURNS))
         telling = (case for case in turns if self._is_a_fact or self._showing(case, self._own()))
         for count, case in enumerate(islice(telling, ELEMENTS), 1):
@@ -79,6 +78,11 @@ class Prediction:
         ):
             return False
         return (self._is_enough() and not self._rivals()) or None
+
+    def _is_wrong_when_dense(self) -> bool:
+        """A bug that mixes up axes acts on some layouts as ignored strides do."""
+        clues = self._run(replace(with_other_data(self._witness, 0), layouts={}, values="mixed")).clues
+        return bool(clues.unexplained_by(exact_names(clues)))
 
     def _agrees(self, case: Case, report: Report) -> bool | None:
         clues = report.clues

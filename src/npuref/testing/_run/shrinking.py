@@ -42,6 +42,8 @@ class Shrinker:
         self._tried = {self._case.id: report}
         #: Each length below which the call was shown to pass, and the words for that.
         self._thresholds: list[tuple[int, str]] = []
+        #: The longest of those past which the next length fails too.
+        self._least_size = 0
         self._findings: list[str] = []
         self._needs_rank = self._needs_layout = False
 
@@ -66,7 +68,7 @@ class Shrinker:
         """A length that was found on one axis may really be a count of all elements, or of their bytes."""
         ratio = max(other.dtype.itemsize / self._case.dtype.itemsize, 1)
         has_the_rank = not self._needs_rank or highest_rank(other) >= highest_rank(self._case)
-        return has_the_rank and all(other.size * ratio >= length for length, _ in self._thresholds)
+        return has_the_rank and other.size * ratio >= self._least_size
 
     def _about_the_first(self) -> Iterator[str]:
         pattern = self._first_report.pattern
@@ -92,20 +94,26 @@ class Shrinker:
     def _plain_tensors(self) -> None:
         """Without other dtypes for the outputs, without broadcasting, and without strides."""
         dtypes = self._case.out_dtypes
-        if dtypes and not self._take_if_it_fails(replace(self._case, out_dtypes={})):
-            self._findings += [f"it needs an {name} of {dtype}" for name, dtype in dtypes.items()]
+        if dtypes and self._passes_else_take(replace(self._case, out_dtypes={})):
+            for name, dtype in dtypes.items():
+                self._findings.append(f"it fails with an {name} of {dtype}, and passes with the usual dtype")
         in_full = resized(self._case, self._case.form.lengths, masks={})
-        if masks_of(self._case) and not self._take_if_it_fails(in_full):
+        if masks_of(self._case) and self._passes_else_take(in_full):
             self._findings.append("it needs broadcasting")
-        if self._case.layouts:
-            for name in list(self._case.layouts):
-                others = {other: layout for other, layout in self._case.layouts.items() if other != name}
-                self._take_if_it_fails(replace(self._case, layouts=others))
-            needed = " and ".join(f"{name} {layout}" for name, layout in self._case.layouts.items())
-            self._needs_layout = bool(needed)
-            self._findings.append(
-                f"the layout matters: it needs {needed}" if needed else "the layout does not matter"
-            )
+        had_layouts, needed = bool(self._case.layouts), []
+        for name, layout in self._case.layouts.items():
+            others = {other: each for other, each in self._case.layouts.items() if other != name}
+            if self._passes_else_take(replace(self._case, layouts=others)):
+                needed.append(f"{name} {layout}")
+        self._needs_layout = bool(self._case.layouts)
+        if needed:
+            self._findings.append(f"the layout matters: it needs {' and '.join(needed)}")
+        elif had_layouts and not self._needs_layout:
+            self._findings.append("the layout does not matter")
+
+    def _passes_else_take(self, wanted: Case | None) -> bool:
+        """A call that fails in another way is not taken, and does not pass either."""
+        return not self._take_if_it_fails(wanted) and bool(self._report_on(wanted and fitted(wanted)))
 
     def _smallest_lengths(self) -> None:
         self._start_at_the_wrong_element()
@@ -114,7 +122,7 @@ class Shrinker:
             self._take_if_it_fails(self._with_length(axis, 1))
         self._fewer_axes()
         while True:
-            self._thresholds = []
+            self._thresholds, self._least_size = [], 0
             for axis in self._axes():
                 self._smallest_length(axis)
             long_axes = len(self._axes())
@@ -230,6 +238,8 @@ class Shrinker:
         if below and self._is_the_start(below):
             passes, fails = (self._lengths(case)[name][axis] for case in (below, self._case))
             self._thresholds.append((fails, f"passes at {self._in_words(label, passes)}, fails at {fails:,}"))
+            if not self._report_on(self._with_length(label, fails + 1)):
+                self._least_size = max(self._least_size, fails)
 
     def _in_words(self, label: Label, length: int) -> str:
         (name, axis), case = label, self._case
