@@ -113,7 +113,8 @@ def test_a_layout_matters_only_if_the_dense_call_passes():
 
 def test_with_no_new_case_a_fact_that_may_be_chance_is_only_said_to_fit():
     only = ["floor-float32-specials-1", "floor-float32-specials-400"]
-    summary = run("floor", np.zeros_like, only=only, shrink=False, pass_out=False)
+    mostly_zeros = spoiling("floor", lambda flat, x: np.copyto(flat, 0, where=np.arange(flat.size) % 8 < 7))
+    summary = run("floor", mostly_zeros, only=only, shrink=False)
     assert "this fits: only the sign of zero differs" in str(summary)
     assert not any("sign of zero" in cause for cause in causes(summary))
     assert causes(run("floor", lambda x: np.floor(x) + 0, only=only, shrink=False, without="nan")) == [

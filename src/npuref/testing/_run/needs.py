@@ -24,6 +24,7 @@ from .trials import OutOfBudget
 
 # So many of the smallest members must pass for a need, and then so many of all for a hint.
 _FOR_A_NEED, _FEWEST_FOR_A_HINT, _MOST_FOR_A_HINT = 4, 6, 26
+# A tail is tried at so many lengths.
 _TURNS = 3
 _MEASURES: Mapping[str, Callable[[Case], int]] = {
     "max_rank": highest_rank,
