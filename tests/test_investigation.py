@@ -105,6 +105,11 @@ def test_a_bug_from_rank_3_is_not_blamed_on_a_layout():
     assert causes(summary) == ["wrong values"] and "the layout matters" not in str(summary)
 
 
+def test_a_length_that_fails_is_not_taken_for_a_threshold():
+    kernel = only_if(lambda x: x.size % 2 == 0, np.zeros_like, npuref.floor)
+    assert "fails at 2, and passes again at 3" in str(run("floor", kernel, only="floor-int8-positive-40"))
+
+
 def test_a_layout_matters_only_if_the_dense_call_passes():
     kernel = only_if(lambda x: x.flags.c_contiguous, lambda x: 1 / 0, np.zeros_like)
     summary = run("floor", kernel, only="floor-int8-mixed-9-x.spaced")
@@ -112,7 +117,7 @@ def test_a_layout_matters_only_if_the_dense_call_passes():
 
 
 def test_with_no_new_case_a_fact_that_may_be_chance_is_only_said_to_fit():
-    only = ["floor-float32-specials-1", "floor-float32-specials-400"]
+    only = ["floor-float32-specials-46-x.uniform", "floor-float32-specials-400"]
     mostly_zeros = spoiling("floor", lambda flat, x: np.copyto(flat, 0, where=np.arange(flat.size) % 8 < 7))
     summary = run("floor", mostly_zeros, only=only, shrink=False)
     assert "this fits: only the sign of zero differs" in str(summary)

@@ -80,9 +80,10 @@ class Prediction:
         return (self._is_enough() and not self._rivals()) or None
 
     def _is_wrong_when_dense(self) -> bool:
-        """A bug that mixes up axes acts on some layouts as ignored strides do."""
-        clues = self._run(replace(with_other_data(self._witness, 0), layouts={}, values="mixed")).clues
-        return bool(clues.unexplained_by(exact_names(clues)))
+        """A bug that mixes up axes, or keeps those of an earlier call, may act as ignored strides do."""
+        own = replace(with_other_data(self._witness, 0), layouts={}, values="mixed")
+        every = (self._run(case).clues for case in (own, ordinary(own, own.dtype, EVEN)) if case)
+        return any(clues.unexplained_by(exact_names(clues)) for clues in every)
 
     def _agrees(self, case: Case, report: Report) -> bool | None:
         clues = report.clues

@@ -237,17 +237,27 @@ class Shrinker:
         below = self._with_length(label, passes) if passes else None
         if below and self._is_the_start(below):
             passes, fails = (self._lengths(case)[name][axis] for case in (below, self._case))
-            self._thresholds.append((fails, f"passes at {self._in_words(label, passes)}, fails at {fails:,}"))
-            if not self._report_on(self._with_length(label, fails + 1)):
+            words, above = (
+                f"passes at {self._in_words(label, passes)}, fails at {fails:,}",
+                self._with_length(label, fails + 1),
+            )
+            if above and self._report_on(above):
+                words += f", and passes again at {self._lengths(above)[name][axis]:,}"
+            else:
                 self._least_size = max(self._least_size, fails)
+            self._thresholds.append((fails, words))
 
     def _in_words(self, label: Label, length: int) -> str:
         (name, axis), case = label, self._case
         if name not in case.form.lengths:
             return f"{name}={length:,}"
-        noun, where = case.op.size_words.get(
-            name, ("element", f" along {name}" * (len(case.form.lengths) > 1))
-        )
+        noun, where = "element", f" along {name}" * (len(case.form.lengths) > 1)
+        own = case.op.size_words.get(name)
+        # The rows on both sides of an axis have the same word, which then means neither.
+        if own and not any(
+            case.op.size_words.get(other) == own for other, _ in self._axes() if other != name
+        ):
+            noun, where = own
         if len(case.form.lengths[name]) > 1:
             noun, where = "element", f" on axis {axis} of *{name}"
         return counted(length, noun) + where
