@@ -237,10 +237,8 @@ class Shrinker:
         below = self._with_length(label, passes) if passes else None
         if below and self._is_the_start(below):
             passes, fails = (self._lengths(case)[name][axis] for case in (below, self._case))
-            words, above = (
-                f"passes at {self._in_words(label, passes)}, fails at {fails:,}",
-                self._with_length(label, fails + 1),
-            )
+            words = f"passes at {self._in_words(label, passes)}, fails at {fails:,}"
+            above = self._with_length(label, fails + 1)
             if above and self._report_on(above):
                 words += f", and passes again at {self._lengths(above)[name][axis]:,}"
             else:
