@@ -23,7 +23,7 @@ from hypothesis import HealthCheck, settings
 
 from npuref import _cli as cli
 from npuref._fast import blocks
-from npuref._fast.median import selection
+from npuref._fast.rows import median_selection as selection
 from npuref.testing._cases.sequence import sequence
 from npuref.testing._run import steadiness
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from npuref import aclnn, testing
-from npuref._ops import BUILT_IN as OPS
+from npuref._ops import CORE as OPS
 
 NULLPTR, INVALID = 161001, 161002
 

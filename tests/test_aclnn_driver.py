@@ -9,7 +9,7 @@ import pytest
 from conftest import reproduce
 
 from npuref import SetupError, testing
-from npuref._ops import BUILT_IN
+from npuref._ops import CORE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
@@ -24,7 +24,7 @@ def home(cann, npuref_cli, monkeypatch):
     return cann
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", CORE)
 def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
     status, out, _ = npuref_cli(
         "test", op, "--aclnn", "--exact", "--json", "--count", 80, "--max-elements", 20_000

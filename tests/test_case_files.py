@@ -16,7 +16,7 @@ from conftest import copy_goldens
 
 import npuref
 from npuref import testing
-from npuref._ops import BUILT_IN as OPS
+from npuref._ops import CORE as OPS
 from npuref.testing._files.literals import parse_literal
 from npuref.testing._run.selection import Selection
 

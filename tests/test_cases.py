@@ -18,7 +18,7 @@ from kernels import WRONG
 import npuref
 from npuref import aclnn, testing
 from npuref._base import dtypes
-from npuref._ops import BUILT_IN as OPS
+from npuref._ops import CORE as OPS
 from npuref.testing import strategies
 from npuref.testing._cases import values
 from npuref.testing._cases.layouts import ALL_LAYOUTS

@@ -11,7 +11,7 @@ from conftest import installed
 import npuref
 from npuref import OpError, testing
 from npuref._cli.flag_files import expanded
-from npuref._ops import BUILT_IN
+from npuref._ops import CORE
 from npuref.testing._cases.inputs import kinds_of_values
 
 RIGHT = ["floor", "--only", "floor-int8-mixed-9", "--python", "npuref:floor"]
@@ -88,7 +88,7 @@ def test_a_dtype_that_is_not_named_and_gets_no_case_is_told():
     assert "has float16, bfloat16, int8, int16, uint8, uint16, since the limits" in str(summary)
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", CORE)
 @pytest.mark.parametrize("count", [12, 60])
 def test_the_quick_level_has_each_shape_and_dtype(op, count):
     shapes = [(rows, 16) for rows in range(2, 2 + count)]
@@ -102,7 +102,7 @@ def test_the_quick_level_has_each_shape_and_dtype(op, count):
     [("floor", "37"), ("signbit", "37"), ("median_dim", "5x7-dim1"), ("gather_nd", "5x7-int32-9x1")],
 )
 def test_any_id_that_is_taken_passes_the_reference(op, call):
-    kinds = kinds_of_values(BUILT_IN[op].signature)
+    kinds = kinds_of_values(CORE[op].signature)
     cases = partial(testing.cases, op, shapes=["5x7"])  # so that few others are made
     for dtype in ("float16", "bfloat16", "float32", "int8"):
         names = [
@@ -114,7 +114,7 @@ def test_any_id_that_is_taken_passes_the_reference(op, call):
             *["all000", "all255"] * (dtype == "float32"),
         ]
         for case in cases(only=[f"{op}-{dtype}-{values}-{call}" for values in names]):
-            case.check(BUILT_IN[op])
+            case.check(CORE[op])
     for id in (f"{op}-float16-all000-{call}", *[f"{op}-float32-mixed-{call}-out.int8"] * (op != "signbit")):
         with pytest.raises(OpError, match="no case has the id"):
             cases(only=id)

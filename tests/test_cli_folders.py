@@ -14,7 +14,7 @@ import pytest
 from conftest import copy_goldens, reproduce
 
 from npuref import testing
-from npuref._ops import BUILT_IN as OPS
+from npuref._ops import CORE as OPS
 from npuref.testing._files import folder
 
 DATA = Path(__file__).parent / "data"

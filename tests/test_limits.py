@@ -12,7 +12,7 @@ from kernels.parts import spoiling, zero_from
 
 import npuref
 from npuref import OpError, testing
-from npuref._ops import BUILT_IN as OPS
+from npuref._ops import CORE as OPS
 from npuref.testing import strategies
 
 TYPICAL = {"dtypes": ["f16", "f32"], "max_rank": 4, "without": ["strided", "partial-block", "subnormal"]}

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import npuref
 from npuref._base import dtypes
 from npuref._fast import blocks
-from npuref._fast.median import counting, row_blocks, selection
+from npuref._fast.rows import counting, row_blocks
+from npuref._fast.rows import median_selection as selection
 from npuref._ops.parts import Parts
 from npuref.testing._judge.answer import Answer
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import npuref
 from npuref import testing
 from npuref._base import dtypes
-from npuref._ops import BUILT_IN
+from npuref._ops import CORE
 from npuref.testing import strategies
 from npuref.testing._cases import values
 
@@ -29,7 +29,7 @@ def stepped_like(x):
     return np.empty((*x.shape[::-1], 2), x.dtype)[..., 0].T
 
 
-DEFINITIONS = {op: import_module(f"npuref._ops.{op.rstrip('_')}").definition for op in BUILT_IN}
+DEFINITIONS = {op: import_module(f"npuref._ops.{op.rstrip('_')}").definition for op in CORE}
 
 
 def small_calls(op):
@@ -47,10 +47,10 @@ def assert_all_same(op, actual, expected):
         assert_same(np.asarray(pair[0]), np.asarray(pair[1]), any_nan=op.startswith("floor"))
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", CORE)
 @given(st.data(), blockings)
 def test_each_op_and_its_definition_against_the_scalar_one(op, data, blocking):
-    record, call = BUILT_IN[op], data.draw(small_calls(op))
+    record, call = CORE[op], data.draw(small_calls(op))
     flags = {
         name: data.draw(st.booleans())
         for name, default in record.signature.options.items()
@@ -71,10 +71,10 @@ def test_each_op_and_its_definition_against_the_scalar_one(op, data, blocking):
             assert_all_same(op, out, expected)
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", CORE)
 def test_every_fast_path_against_its_definition(op):
     """The cases reach each method at its real size."""
-    record, cases = BUILT_IN[op], [case for case in testing.cases(op) if 0 < case.nbytes < 5e6]
+    record, cases = CORE[op], [case for case in testing.cases(op) if 0 < case.nbytes < 5e6]
     assert len(cases) > 400
     for case in (case for case in cases if case.output_specs[0].size):
         attrs, inputs = record.checked(case.attrs), case.inputs
@@ -84,7 +84,7 @@ def test_every_fast_path_against_its_definition(op):
             assert_all_same(op, tuple(outputs), tuple(as_list(DEFINITIONS[op](*inputs, **attrs))))
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", CORE)
 def test_small_calls_go_through_the_definition(monkeypatch, op):
     class Used(Exception):
         pass
@@ -92,11 +92,11 @@ def test_small_calls_go_through_the_definition(monkeypatch, op):
     def definition(*inputs, **attrs):
         raise Used
 
-    monkeypatch.setitem(vars(BUILT_IN[op]), "definition", BUILT_IN[op].definition and definition)
+    monkeypatch.setitem(vars(CORE[op]), "definition", CORE[op].definition and definition)
     monkeypatch.setattr("npuref._ops.median_dim.definition", definition)
     case = next(case for case in testing.cases(op) if 1 < case.nbytes < 99 and case.output_specs[0].size)
     with pytest.raises(Used):
-        BUILT_IN[op](*case.inputs, **case.attrs)
+        CORE[op](*case.inputs, **case.attrs)
 
 
 @given(small_calls("signbit"), st.booleans(), st.sampled_from(dtypes.ALL), blockings)
@@ -225,7 +225,7 @@ def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name
         for shape in (((-1, 4), (4, -1)) if name == "int8" else ((-1, 1000), (4, -1), (2, 2500, -1)))
     ]
     for op, inputs, attrs in calls:
-        wrong = [out[::-1] + out.dtype.type(1) for out in as_list(BUILT_IN[op](*inputs, **attrs))]
+        wrong = [out[::-1] + out.dtype.type(1) for out in as_list(CORE[op](*inputs, **attrs))]
         tracemalloc.start()
         report = testing.check(op, inputs, wrong, **attrs)
         peak = tracemalloc.get_traced_memory()[1]
@@ -234,7 +234,7 @@ def test_judging_a_wrong_result_stays_under_64_mb_on_8_threads(monkeypatch, name
 
 
 def test_the_plain_gather_zeroes_a_tuple_with_one_coordinate_outside():
-    found = BUILT_IN["gather_nd"].definition(
+    found = CORE["gather_nd"].definition(
         np.int8([[1, 2], [3, 4]]), np.int32([[1, -1], [1, 0]]), False, "zero"
     )
     assert found.tolist() == [0, 3]

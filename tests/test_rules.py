@@ -113,7 +113,7 @@ def test_refusal(rule, words, call):
         call()
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.rule, error.status) == (rule, 161001 if rule == "missing-argument" else 161002)
-    assert str(error).startswith(f"{error.op}: ") and error.op in npuref._ops.BUILT_IN
+    assert str(error).startswith(f"{error.op}: ") and error.op in npuref._ops.CORE
 
 
 def test_every_rule_is_tested_and_documented():

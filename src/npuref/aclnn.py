@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
@@ -22,8 +23,9 @@ from ._base.errors import (
 )
 from ._base.tensors import as_bytes, is_dense, require_present, round_up, share_memory
 from ._fast import blocks
-from ._ops import BUILT_IN
-from ._ops.attributes import Attrs
+from ._ops import find_op
+from ._ops.attributes import Attrs, AttrType
+from ._ops.casting import as_element, not_held
 from ._ops.op import Op
 from ._ops.parts import Call
 
@@ -42,6 +44,8 @@ _PLAIN_FORMATS = (
     ACL_FORMAT_ND, ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_NDHWC, ACL_FORMAT_NCDHW, ACL_FORMAT_NCL
 )  # fmt: skip
 
+# A tensor has no type here.
+_POINTERS = (None, AttrType.LIST, AttrType.NUMBER)
 _ALIGNMENT = 512
 _unread = threading.local()
 
@@ -63,7 +67,7 @@ PhaseOne = tuple[int, Optional[Executor], int]
 
 def _entry_points(name: str) -> tuple[Callable[..., PhaseOne], Callable[..., int]]:
     """An op's two functions. The first takes the arguments of its C header, and `target=`."""
-    op, kinds = BUILT_IN[name], inspect.Parameter
+    op, kinds = find_op(name), inspect.Parameter
     header = [kinds(op.signature.c_names[each], kinds.POSITIONAL_OR_KEYWORD) for each in op.signature.header]
     signature = inspect.Signature(
         [*header, kinds("target", kinds.KEYWORD_ONLY, default=targets.DEFAULT_CHIP)]
@@ -88,6 +92,29 @@ aclnnInplaceFloorGetWorkspaceSize, aclnnInplaceFloor = _entry_points("floor_")
 aclnnSignbitGetWorkspaceSize, aclnnSignbit = _entry_points("signbit")
 aclnnMedianDimGetWorkspaceSize, aclnnMedianDim = _entry_points("median_dim")
 aclnnGatherNdGetWorkspaceSize, aclnnGatherNd = _entry_points("gather_nd")
+
+aclnnCeilGetWorkspaceSize, aclnnCeil = _entry_points("ceil")
+aclnnTruncGetWorkspaceSize, aclnnTrunc = _entry_points("trunc")
+aclnnRoundGetWorkspaceSize, aclnnRound = _entry_points("round")
+aclnnMaximumGetWorkspaceSize, aclnnMaximum = _entry_points("maximum")
+aclnnMinimumGetWorkspaceSize, aclnnMinimum = _entry_points("minimum")
+aclnnEqTensorGetWorkspaceSize, aclnnEqTensor = _entry_points("eq")
+aclnnGtTensorGetWorkspaceSize, aclnnGtTensor = _entry_points("gt")
+aclnnSWhereGetWorkspaceSize, aclnnSWhere = _entry_points("where")
+aclnnCastGetWorkspaceSize, aclnnCast = _entry_points("cast")
+aclnnSortGetWorkspaceSize, aclnnSort = _entry_points("sort")
+aclnnTopkGetWorkspaceSize, aclnnTopk = _entry_points("topk")
+aclnnKthvalueGetWorkspaceSize, aclnnKthvalue = _entry_points("kthvalue")
+aclnnArgMaxGetWorkspaceSize, aclnnArgMax = _entry_points("argmax")
+aclnnArgMinGetWorkspaceSize, aclnnArgMin = _entry_points("argmin")
+aclnnGatherGetWorkspaceSize, aclnnGather = _entry_points("gather")
+aclnnIndexSelectGetWorkspaceSize, aclnnIndexSelect = _entry_points("index_select")
+aclnnScatterGetWorkspaceSize, aclnnScatter = _entry_points("scatter")
+aclnnScatterNdGetWorkspaceSize, aclnnScatterNd = _entry_points("scatter_nd")
+aclnnScatterNdUpdateGetWorkspaceSize, aclnnScatterNdUpdate = _entry_points("scatter_nd_")
+aclnnPermuteGetWorkspaceSize, aclnnPermute = _entry_points("permute")
+aclnnFlipGetWorkspaceSize, aclnnFlip = _entry_points("flip")
+aclnnConstantPadNdGetWorkspaceSize, aclnnConstantPadNd = _entry_points("pad")
 
 
 def aclGetRecentErrMsg() -> str | None:
@@ -133,6 +160,34 @@ def aclDestroyTensor(tensor: Any) -> int:
     return ACL_SUCCESS
 
 
+def aclCreateIntArray(value: Sequence[int], size: int | None = None) -> tuple[int, ...] | None:
+    """The first `size` integers of `value`, or all. Phase one takes a plain list too."""
+    try:
+        numbers: tuple[int, ...] = AttrType.LIST.plain(value)
+        if size is not None and not (validation.is_integer(size) and 0 <= size <= len(numbers)):
+            raise ValueError(f"size={size!r} is not in [0, {len(numbers)}]")
+    except (ValueError, TypeError) as error:
+        _record(OpError("aclCreateIntArray", Rule.ARGUMENT, str(error)))
+        return None
+    return numbers[:size]
+
+
+def aclCreateScalar(value: Any, data_type: Any) -> int | float | None:
+    """`value` as that dtype holds it. Phase one takes a plain number too."""
+    try:
+        number, dtype = AttrType.NUMBER.plain(value), dtypes.parse_acl(data_type)
+        if reason := not_held(dtype, number):
+            raise ValueError(f"value={value!r} {reason}")
+    except ValueError as error:
+        _record(OpError("aclCreateScalar", Rule.ARGUMENT, str(error)))
+        return None
+    held = as_element(number, dtype)
+    return float(held) if dtypes.is_float(dtype) else int(held)
+
+
+aclDestroyIntArray = aclDestroyScalar = aclDestroyTensor
+
+
 def _record(error: OpError) -> int:
     vars(_unread).setdefault("messages", []).append(str(error))
     return error.status
@@ -141,11 +196,17 @@ def _record(error: OpError) -> int:
 def _plan(op: Op, given: Attrs, target: Any) -> PhaseOne:
     signature = op.signature
     try:
-        for name in signature.tensors:
-            require_present(op.name, name, given[name])
+        for name in signature.header:
+            if signature.type_in_c(name) in _POINTERS:
+                require_present(op.name, name, given[name])
+        for name, value in signature.fixed.items():
+            if not np.array_equal(given[name], value):
+                raise OpError(op.name, Rule.ARGUMENT, f"{name}={given[name]!r}, but npuref has only {value}")
         inputs = op.as_inputs([given[name] for name in signature.inputs])
         target = targets.resolve(op.name, target)
-        call = op.plan(inputs, {name: given[name] for name in signature.attributes}, target)
+        call = op.plan(
+            inputs, {name: _attribute(op, name, given[name]) for name in signature.attributes}, target
+        )
         call = op.with_outputs(call, [given[name] for name in signature.outputs], target)
     except OpError as error:
         return 0, None, _record(error)
@@ -154,6 +215,14 @@ def _plan(op: Op, given: Attrs, target: Any) -> PhaseOne:
     idle = any(x.size == 0 for x in inputs)
     room = [0 if idle or is_dense(x) else round_up(x.nbytes, _ALIGNMENT) for x in tensors]
     return sum(room), Executor(op, call, tensors, room), ACLNN_SUCCESS
+
+
+def _attribute(op: Op, name: str, value: Any) -> Any:
+    """In C, a dtype is its aclDataType number."""
+    if op.signature.types[name] is AttrType.DTYPE:
+        with suppress(ValueError):  # the op then refuses it
+            return dtypes.parse_acl(value)
+    return value
 
 
 def _launch(op: Op, workspace: Any, size: Any, executor: Executor | None) -> int:

@@ -23,7 +23,7 @@ import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
 from npuref._fast.blocks import thread_count
-from npuref._ops import BUILT_IN
+from npuref._ops import CORE
 
 TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
@@ -223,7 +223,7 @@ def process():
 
 def kit():
     print("\n| seconds | quick | standard | standard in a worker | gen | verify |\n|---|---|---|---|---|---|")
-    for op in BUILT_IN:
+    for op in CORE:
         function = partial(testing.run_suite, op, getattr(npuref, op))
         times = best_times(
             [partial(function, level="quick"), function, partial(testing.run_suite, op, f"npuref:{op}")],
@@ -304,7 +304,7 @@ def drivers():
 def facade():
     def ratio(op, inputs, attrs, outs):
         def two_phases():
-            api = BUILT_IN[op].api
+            api = CORE[op].api
             size, executor, _ = getattr(aclnn, api + "GetWorkspaceSize")(*inputs, *attrs, *outs)
             assert getattr(aclnn, api)(None, size, executor, None) == 0
             return outs[-1].copy() if checking else None

@@ -65,6 +65,12 @@ def parse(spelling: Any) -> DType:
     return np.dtype(_SPELLINGS[key])
 
 
+def parse_acl(spelling: Any) -> DType:
+    """`parse` that takes an aclDataType number too."""
+    by_number = {str(number): name for name, number in ACL_DATA_TYPES.items()}
+    return parse(by_number.get(str(spelling), spelling))
+
+
 def is_float(dtype: DType) -> bool:
     return name_of(dtype) in MANTISSA_BITS
 

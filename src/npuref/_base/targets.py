@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Optional
 
-from .dtypes import INTEGERS
+from .dtypes import ALL, INTEGERS
 from .errors import OpError, Rule
 
 #: An op's dtypes on each target. A target that is left out lacks the op.
@@ -35,12 +35,32 @@ RULED_OUT: Mapping[str | None, tuple[str, ...]] = {
     "ArmNN": ("empty", "scalar", "negative-indices"),
 }
 MAX_RANK = 8
+#: Sets of dtypes that many of the vendor's pages have.
+USUAL_FLOATS = ("float16", "bfloat16", "float32")
+USUAL_INTEGERS = ("int8", "int16", "int32", "int64", "uint8")
 #: The dtypes of an input of coordinates.
 INDEX_SUPPORT: Support = {
     None: INTEGERS,
     **dict.fromkeys(sorted(ASCEND), ("int32", "int64")),
     "ArmNN": ("int32",),
 }
+
+
+def support(anywhere: Sequence[str], usual: Sequence[str], **others: Sequence[str]) -> Support:
+    """`usual` is what a vendor's page gives for the Ascend910B. `others` are the chips that differ from that.
+
+    Unless they are among those, the first chips lack only bfloat16. One that lacks the op has no dtypes.
+    """
+    first = [name for name in usual if name != "bfloat16"]
+    chips = {
+        "Ascend310P": first,
+        "Ascend910": first,
+        "Ascend910B": usual,
+        "Ascend910_93": usual,
+        "Ascend950": usual,
+    }
+    stated = [(None, anywhere), *(chips | others).items()]
+    return {target: tuple(name for name in ALL if name in names) for target, names in stated if names}
 
 
 def highest_rank(target: str | None) -> int:

@@ -110,9 +110,8 @@ def checked_view(
 ) -> Array:
     """A view of `storage`, which must hold all of it. Strides and the offset count elements."""
     data = as_bytes(op, "storage", storage)
-    by_number = {number: name for name, number in dtypes.ACL_DATA_TYPES.items()}
     try:
-        dtype = dtypes.parse(by_number.get(data_type, data_type) if is_integer(data_type) else data_type)
+        dtype = dtypes.parse_acl(data_type)
     except ValueError as error:
         raise OpError(op, Rule.DTYPE, f"data_type {error}, nor its aclDataType number") from None
     if storage_dims is not None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.loading import load
 from .._base.version import __version__
-from .._ops import BUILT_IN, is_spelled
+from .._ops import built_in, is_spelled
 from .._ops.attributes import AttrType
 from .._ops.op import Op
 from .flag_files import at_the_dashes
@@ -62,7 +62,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     # An op of the user's own may bring flags, so it is loaded before the others are read.
     named = (word for word in ours[1:2] if ":" in word and ours[0] != "verify")
     own = {word: _load_op(word) for word in named}
-    args = _parser(ours, [*own.values(), *BUILT_IN.values()]).parse_args(list(map(str, ours)))
+    args = _parser(ours, [*own.values(), *built_in().values()]).parse_args(list(map(str, ours)))
     args.program = list(map(str, program))
     if args.command != "verify":
         args.op = own.get(args.op_name) or _find_op(args.op_name)
@@ -79,10 +79,10 @@ def _load_op(name: str) -> Op:
 def _find_op(name: str) -> Op:
     if ":" in name:
         return _load_op(name)
-    for op in BUILT_IN.values():
+    for op in built_in().values():
         if is_spelled(op, name):
             return op
-    raise UsageError(f"{name!r} is not one of {', '.join(BUILT_IN)}, nor an op of your own as FILE.py:NAME")
+    raise UsageError(f"{name!r} is not one of {', '.join(built_in())}, nor an op of your own as FILE.py:NAME")
 
 
 def attrs_of(args: argparse.Namespace, op: Op) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def _add_arguments(command: str, parser: argparse.ArgumentParser, ops: list[Op])
     add = parser.add_argument
     is_one_call = command in ("golden", "check")
     if command != "verify":
-        add("op_name", metavar="OP", help=f"{', '.join(BUILT_IN)}, or your own as FILE.py:NAME")
+        add("op_name", metavar="OP", help=f"{', '.join(built_in())}, or your own as FILE.py:NAME")
     if command in ("gen", "verify"):
         add("folder", metavar="DIR")
     if is_one_call:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._base.dtypes import Array, Shape
+from .._base.dtypes import Array, Shape, bits
 from .._base.errors import OpError, Rule
 from .._base.tensors import memory_order
 
@@ -185,6 +185,13 @@ def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, s
     else:
         size = capacity(max(scratch, 2 * x.itemsize))
         each(lambda block: work(dense(x[block]), out[block]), split(x.shape, size))
+
+
+def differences(x: Array, other: Array) -> int:
+    """How many elements have other bits, in two tensors of one shape."""
+    parts = split(x.shape, capacity(8))
+    counts = each(lambda block: np.count_nonzero(bits(x)[block] != bits(other)[block]), parts)
+    return int(sum(counts))
 
 
 def copy(source: Array, out: Array) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import Array, DType, bits, is_float, name_of
+from .._base.dtypes import Array, DType, bits, is_float, name_of, order_keys
 from . import blocks
 
 Function = Callable[[Array], Array]
@@ -44,6 +44,34 @@ def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> N
         blocks.map_elements(partial(_round, ufunc), x, out)
 
 
+def widened(x: Array) -> Array:
+    """A 16-bit float as float32, and anything else as it is."""
+    if x.dtype == np.float16:
+        return np.asarray(_table(_as_float32, x.dtype).take(bits(x), mode="wrap"))
+    return _as_float32(x) if name_of(x.dtype) == "bfloat16" else x
+
+
+def _as_float32(x: Array) -> Array:
+    return x.astype(np.float32)
+
+
+def compare(ufunc: np.ufunc, x: Array, other: Array) -> Array:
+    """`ufunc(x, other)`, for a comparison that is false for a NaN."""
+    if not (is_float(x.dtype) and x.itemsize == 2):
+        return np.asarray(ufunc(x, other))
+    (keys, nans), (other_keys, other_nans) = order_keys(x), order_keys(other)
+    result = np.asarray(ufunc(keys, other_keys))
+    for each in (nans, other_nans):
+        if each is not None:
+            result &= ~each
+    return result
+
+
+def choose(condition: Array, x: Array, other: Array) -> Array:
+    """`np.where`, which is slow for its branch on each element."""
+    return np.asarray(((bits(x) ^ bits(other)) * condition) ^ bits(other)).view(x.dtype)
+
+
 def below_zero(x: Array, out: Array) -> None:
     """Which integers are negative."""
     _test(lambda block, to: np.less(block, 0, to), x, out)
@@ -63,7 +91,7 @@ def _test(test: Callable[[Array, Any], Any], x: Array, out: Array) -> None:
         blocks.map_elements(lambda block, to: np.multiply(test(block, None), one, bits(to)), x, out)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _table(function: Function, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         return function(all_patterns(dtype))

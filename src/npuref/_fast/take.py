@@ -1,4 +1,4 @@
-"""Checking tuples of coordinates against their axes, and taking the slices that they name, in blocks."""
+"""Checking tuples of coordinates, and taking or writing the slices that they name, in blocks."""
 
 from __future__ import annotations
 
@@ -75,6 +75,36 @@ def take_slices(table: Array, tuples: Array, out: Array, negative: bool, zero_ou
         )
 
 
+def put_slices(table: Array, tuples: Array, slices: Array) -> None:
+    """The tuples are distinct, and count from 0."""
+    table, slices = bits(table), bits(slices)
+
+    def put(block: blocks.Block) -> None:
+        view, own = _narrow(table, tuples, block)
+        depth = own.shape[-1]
+        if view.flags.c_contiguous:
+            view.reshape(-1, *view.shape[depth:])[flatten(own, view.shape[:depth], False)] = slices[block]
+        else:
+            view[tuple(np.moveaxis(own, -1, 0))] = slices[block]
+
+    if slices.size:
+        blocks.each(put, blocks.split(slices.shape, _block_size(table, tuples)))
+
+
+def differences_at(table: Array, tuples: Array, slices: Array) -> int:
+    """How many elements of `slices` have other bits than the table has at their tuples."""
+
+    def count(block: blocks.Block) -> int:
+        given = blocks.part(bits(slices), block)
+        held = np.empty(given.shape, given.dtype)
+        _take(*_narrow(bits(table), tuples, block), held, False, False)
+        return int(np.count_nonzero(held != given))
+
+    return (
+        sum(blocks.each(count, blocks.split(slices.shape, _block_size(table, tuples)))) if slices.size else 0
+    )
+
+
 def _take(table: Array, tuples: Array, out: Array, negative: bool, zero_outside: bool) -> None:
     depth = tuples.shape[-1]
     axes, slice_shape = table.shape[:depth], table.shape[depth:]
@@ -82,25 +112,30 @@ def _take(table: Array, tuples: Array, out: Array, negative: bool, zero_outside:
         missing = np.asarray(outside(tuples, axes, negative).any(axis=-1))
         tuples = np.where(missing[..., None], np.zeros(1, tuples.dtype), tuples)
 
-    columns = tuples.reshape(-1, depth).T
     if blocks.is_plain(table):
-        rows = _flatten(columns, axes, negative).reshape(tuples.shape[:-1])
+        rows = flatten(tuples, axes, negative)
         table.reshape(-1, *slice_shape).take(rows, 0, out, "wrap")  # the default mode would buffer `out`
     else:
-        out[...] = table[tuple(columns)].reshape(out.shape)
+        out[...] = table[tuple(tuples.reshape(-1, depth).T)].reshape(out.shape)
     if zero_outside:
         out[missing] = 0
 
 
-def _flatten(columns: Array, axes: Shape, negative: bool) -> Array:
+def from_the_front(coordinates: Array, length: int) -> Array:
+    """With those that are negative counted from the end of their axis."""
+    wide = coordinates.astype(np.intp, copy=False)
+    return wide + ((wide >> 63) & length) if wide.size and wide.min() < 0 else wide
+
+
+def flatten(tuples: Array, axes: Shape, negative: bool) -> Array:
     """The row that each tuple names, with the indexed axes of the table seen as one."""
 
     def coordinates(axis: int) -> Array:
-        column: Array = columns[axis].astype(np.intp, copy=False)
-        return column + ((column >> 63) & axes[axis]) if negative else column
+        column = tuples[..., axis].astype(np.intp, copy=False)
+        return from_the_front(column, axes[axis]) if negative else column
 
     rows = coordinates(0)
     for axis in range(1, len(axes)):
         rows = rows * axes[axis]
         rows += coordinates(axis)
-    return rows
+    return np.asarray(rows)

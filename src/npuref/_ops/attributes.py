@@ -35,8 +35,10 @@ class AttrType(Enum):
             and value in (0, 1)
         ):
             return bool(value)
-        if self is AttrType.NUMBER and (is_integer(value) or isinstance(value, (float, np.floating))):
-            return int(value) if is_integer(value) else float(value)
+        if self is AttrType.NUMBER and (is_integer(value) or isinstance(value, (bool, np.bool_))):
+            return int(value)
+        if self is AttrType.NUMBER and isinstance(value, (float, np.floating)):
+            return float(value)
         if self is AttrType.LIST and isinstance(value, (list, tuple, range, np.ndarray)):
             return tuple(map(AttrType.INT.plain, value))
         if self is AttrType.DTYPE:
@@ -51,6 +53,8 @@ class AttrType(Enum):
             return () if text == "none" else tuple(map(int, text.replace("x", ",").split(",")))
         if self in (AttrType.DTYPE, AttrType.TEXT):
             return self.plain(text)
+        if self is AttrType.FLAG and text.lower() in ("true", "false"):
+            return text.lower() == "true"
         is_whole = self is not AttrType.NUMBER or text.lstrip("-").isdecimal()
         return self.plain(int(text) if is_whole else float(text))
 

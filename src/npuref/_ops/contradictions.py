@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .attributes import AttrType
 from .matching import reading_order, word_problem
@@ -35,6 +35,8 @@ def contradictions(signature: Signature, is_like_another: bool) -> Iterator[str]
             yield f"{name}: {problem}"
         if role.broadcasts and sum(word[0] == "*" for word in signature.words[name]) != 1:
             yield f"{name}: to broadcast, it needs one word with a *"
+        if role.broadcasts and role.longer:
+            yield f"{name}: it cannot both broadcast and be longer"
     yield from _in_names_of_axes(signature)
     for name in set(signature.inputs).difference(reading_order(signature)):
         yield f"{name}: nothing says how its axes divide among {' '.join(signature.words[name])}; add an Axis"
@@ -86,14 +88,19 @@ def _in_functions(signature: Signature) -> Iterator[str]:
         known = [*signature.names, *signature.types, "dtype", "inputs"]
         if isinstance(role, In):  # its function is given the tensor first
             function = role.defined
-            known = [*(asked_by(function)[:1] if callable(function) else ()), *signature.types]
+            known = [*(asked_by(function)[:1] if callable(function) else ()), *signature.types, "target"]
         elif isinstance(role, Attr):
+            yield from _asks_too_much(name, role.refuses, known)
             function = role.choices
             known = [each for each in known if name not in late or each not in late[late.index(name) :]]
             if signature.types[name] is AttrType.TEXT:
                 yield f"{name}: its choices must be integers, numbers, dtypes or lists of integers"
         else:
             function = getattr(role, "axes", None)
-        for asked in set(asked_by(function) if callable(function) else ()).difference(known):
-            offered = ", ".join(each for each in known if each != "inputs")
-            yield f"{name}: its function asks for {asked}, but can have only {offered}"
+        yield from _asks_too_much(name, function, known)
+
+
+def _asks_too_much(name: str, function: object, known: Sequence[str]) -> Iterator[str]:
+    for asked in set(asked_by(function) if callable(function) else ()).difference(known):
+        offered = ", ".join(each for each in known if each != "inputs")
+        yield f"{name}: its function asks for {asked}, but can have only {offered}"

@@ -11,7 +11,7 @@ from .._base.errors import OpError, Rule
 from .._fast import blocks, take
 from .attributes import Attrs
 from .matching import Form, ask
-from .parts import Call, as_tuples, repeated_tuples
+from .parts import Call, as_tuples, first_repeated_tuple
 from .roles import In, Index
 from .signature import Signature
 
@@ -50,8 +50,10 @@ def may_be_negative(role: Index, attrs: Attrs) -> bool:
     return bool(attrs[role.negative] if isinstance(role.negative, str) else role.negative)
 
 
-def is_defined(op: str, signature: Signature, name: str, x: Array, attrs: Attrs) -> Array:
-    """Which elements of an input, or of any part of it, have one right result."""
+def is_defined(
+    op: str, signature: Signature, name: str, x: Array, attrs: Attrs, target: str | None = None
+) -> Array:
+    """Which elements of an input, or of any part of it, have one right result. Only cases give a target."""
     role = signature.roles[name]
     assert isinstance(role, In) and role.defined
 
@@ -59,7 +61,9 @@ def is_defined(op: str, signature: Signature, name: str, x: Array, attrs: Attrs)
         return np.broadcast_to(np.asarray(given, bool), x.shape)
 
     # It gets a copy, since it may write to it.
-    mask: Array = ask(op, f"what is defined in {name}", role.defined, attrs, as_mask, np.copy(x))
+    mask: Array = ask(
+        op, f"what is defined in {name}", role.defined, {**attrs, "target": target}, as_mask, np.copy(x)
+    )
     return mask
 
 
@@ -80,8 +84,8 @@ def _require_inside(op: str, call: Call, name: str, role: Index) -> None:
 
 
 def _require_unique(op: str, call: Call, name: str, role: Index) -> None:
-    if (again := repeated_tuples(call, name)).any():
-        table, at = call.signature.input_with(role.into), ", ".join(map(str, np.argwhere(again)[0]))
+    if (again := first_repeated_tuple(call, name)) is not None:
+        table, at = call.signature.input_with(role.into), ", ".join(map(str, again))
         detail = (
             f"{name}[{at}] names the same place of {table} as an earlier one, so no result is the right one"
         )

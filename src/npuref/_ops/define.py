@@ -22,7 +22,7 @@ from .data_rules import refuse_bad_data
 from .matching import is_among
 from .op import Op
 from .own_definition import OwnDefinition
-from .roles import Attr, Axis, Flag, In, Out, Role, TensorRole
+from .roles import Attr, Axis, Fixed, Flag, In, Out, Role, TensorRole
 from .signature import Signature, parameters_of
 
 _ANY_DTYPE: targets.Support = {
@@ -70,7 +70,7 @@ def define(
         if not model.is_built_in:
             raise OpError(name, Rule.ARGUMENT, "like must be a built-in op")
         roles = _roles_like(name, model.signature, definition, attributes or {})
-        model = replace(model, signature=_signature(name, definition, roles, whole, model.signature.c_names))
+        model = replace(model, signature=_signature(name, definition, roles, whole, model.signature))
     op = replace(
         model,
         name=name,
@@ -81,6 +81,7 @@ def define(
         definition=None,
         check_data=refuse_bad_data,
         proof=None,
+        is_right=None,
         mistakes=dict(mistakes),
         kernel_dtypes=(),
         is_built_in=False,
@@ -93,7 +94,7 @@ def described(name: str, signature: Signature) -> Op:
     """An op that takes any dtype, and has no definition. That is enough to judge by stored goldens."""
     indexes = dict.fromkeys(signature.indexes, targets.INDEX_SUPPORT)
     fill = OwnDefinition(name, lambda: None).fill
-    return Op(name, None, name, signature, _ANY_DTYPE, fill, tensor_support=indexes, is_built_in=False)
+    return Op(name, None, name, signature, _ANY_DTYPE, fill=fill, tensor_support=indexes, is_built_in=False)
 
 
 def _narrowed(name: str, support: targets.Support, dtypes: Iterable[Any]) -> targets.Support:
@@ -113,7 +114,7 @@ def _signature(
     definition: Callable[..., Any],
     description: Mapping[str, Role],
     whole: str,
-    c_names: Mapping[str, str] | None = None,
+    model: Signature | None = None,
 ) -> Signature:
     def blame(problem: object) -> OpError:
         return OpError(op, Rule.DEFINITION, f"the description is at fault: {problem}")
@@ -123,11 +124,16 @@ def _signature(
     own, roles = parameters_of(definition), {}
     for name, role in description.items():
         try:
-            roles[name] = _completed(name, role, description, own if c_names is None else {})
+            roles[name] = _completed(name, role, description, {} if model else own)
         except (ValueError, TypeError, KeyError, OverflowError) as error:
             raise blame(f"{name}: {error}") from None
-    signature = Signature(roles, whole.replace("*", " ").replace(",", " ").split(), c_names)
-    for problem in contradictions(signature, is_like_another=c_names is not None):
+    names = whole.replace("*", " ").replace(",", " ").split()
+    signature = (
+        Signature(roles, (*model.stated_whole, *names), model.c_names, last_in_python=model.last_in_python)
+        if model
+        else Signature(roles, names)
+    )
+    for problem in contradictions(signature, is_like_another=model is not None):
         raise blame(problem)
     return signature
 
@@ -137,6 +143,8 @@ def _completed(
 ) -> Role:
     """With its dtype by numpy's name, its choices in a list, and the definition's default if it has none."""
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)  # raises, unless Python allows the name
+    if isinstance(role, Fixed):
+        return role if isinstance(role.value, bool) else Fixed(AttrType.INT.plain(role.value))
     if not isinstance(role, (TensorRole, Attr, Flag, Axis)):
         raise ValueError(f"{role!r} is no role, such as In('*shape')")
     if isinstance(role, TensorRole):
@@ -171,7 +179,9 @@ def _completed(
 def _roles_like(
     op: str, model: Signature, definition: Callable[..., Any], added: Mapping[str, Any]
 ) -> dict[str, Role]:
-    """The model's, without its options. The attributes stand in the definition's order, with flags last."""
+    """The model's, without its options. With any `added`, the attributes stand in the definition's order."""
+    if not added:
+        return {name: model.roles[name] for name in model.header}
     own, roles = parameters_of(definition), {name: model.roles[name] for name in model.attributes}
     for name, choices in added.items():
         if name in model.roles:
@@ -183,7 +193,10 @@ def _roles_like(
         roles[name] = Attr(choices, own[name].default if is_flag else None, bool if is_flag else int)
     order = {name: place for place, name in enumerate(own)}
     attributes = sorted(roles, key=lambda name: (isinstance(roles[name].default, bool), order.get(name, 0)))  # type: ignore[union-attr]
-    return {name: roles.get(name) or model.roles[name] for name in (*model.inputs, *attributes, *model.outs)}
+    others = [name for name in model.header if name not in roles]
+    first = next((place for place, name in enumerate(model.header) if name not in model.inputs), len(others))
+    others[first:first] = attributes
+    return {name: roles.get(name) or model.roles[name] for name in others}
 
 
 def _on_tensors(model: Signature, choices: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,20 @@ from .roles import In, InOut, Out
 from .signature import Signature
 
 
-def definition(x: Array) -> Array:
-    return np.floor(x) if is_float(x.dtype) else x
+def rounding_with(ufunc: np.ufunc) -> dict[str, Any]:
+    """The definition and the fast path of an op that rounds floats as `ufunc` does."""
+
+    def definition(x: Array) -> Array:
+        return np.asarray(ufunc(x)) if is_float(x.dtype) else x
+
+    def fill(call: Call) -> None:
+        (x,), (out,) = call.inputs, call.outputs
+        if is_float(x.dtype):
+            elementwise.round_floats(definition, ufunc, x, out)
+        elif out is not x:
+            blocks.copy(x, out)
+
+    return {"definition": definition, "fill": fill}
 
 
 def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
@@ -37,14 +50,6 @@ def dense_on_ascend(name: str, dtype: DType) -> bool:
     return name_of(dtype) in ("uint16", "uint32", "uint64")
 
 
-def fill(call: Call) -> None:
-    (x,), (out,) = call.inputs, call.outputs
-    if is_float(x.dtype):
-        elementwise.round_floats(definition, np.floor, x, out)
-    elif out is not x:
-        blocks.copy(x, out)
-
-
 def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: function(x.astype(np.float64)).astype(x.dtype) if is_float(x.dtype) else x
 
@@ -52,6 +57,7 @@ def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "truncation: values were rounded toward zero": np.trunc,
     "values were rounded up": np.ceil,
+    "values were rounded down": np.floor,
     "values were rounded to the nearest, with halves to even": np.rint,
     "values were rounded to the nearest, with halves away from zero": lambda x: np.where(
         np.abs(x - np.trunc(x)) == 0.5, np.trunc(x) + np.sign(x), np.rint(x)
@@ -74,8 +80,7 @@ floor = Op(
     kernel_dtypes=("float16", "bfloat16", "float32"),
     dense_on_ascend=dense_on_ascend,
     rules=rules,
-    definition=definition,
-    fill=fill,
+    **rounding_with(np.floor),
     mistakes={words: _rounding(function) for words, function in _ROUNDINGS.items()},
 )
 

@@ -47,13 +47,18 @@ def match(op: str, signature: Signature, inputs: Sequence[Spec], attrs: Attrs, h
             detail = f"{name}={attrs[name]!r} is not {_in_words(allowed)}"
             where = f" for an input of shape {inputs[0].shape}" * callable(role.choices)
             raise OpError(op, Rule.ARGUMENT, detail + where)
+        if role.refuses and (reason := ask(op, name, role.refuses, known, lambda given: given)):
+            raise OpError(op, Rule.ARGUMENT, f"{name}={attrs[name]!r} {reason}")
 
     words, outputs = dict(signature.words), []
     is_scalar = signature.has_a_scalar_row(lengths)
     every_length = {**{name: (attrs[name],) for name in signature.attributes}, **lengths}
+    longer = {
+        words[name]: shapes[name] for name in signature.inputs[::-1] if signature.tensor_roles[name].longer
+    }
     for name in signature.outputs:
         words[name] = words.get(name) or _output_words(op, signature, name, known)
-        shapes[name] = shape_of(words[name], every_length)
+        shapes[name] = longer.get(words[name]) or shape_of(words[name], every_length)
         if min(shapes[name], default=0) < 0:
             raise OpError(op, Rule.ARGUMENT, f"these attributes give {name} the shape {shapes[name]}")
         if is_scalar and math.prod(shapes[name]) != 1:
@@ -61,7 +66,10 @@ def match(op: str, signature: Signature, inputs: Sequence[Spec], attrs: Attrs, h
         shapes[name] = () if is_scalar else shapes[name]
         validation.require_rank(op, "the result", shapes[name], 0, highest_rank)
         outputs.append(Spec(dtype_of(signature, name, known), shapes[name]))
-    labels = {name: _labels(words[name], lengths, shapes[name]) for name in signature.tensors}
+    labels = {
+        name: _labels(words[name], lengths, shapes[name], role.broadcasts)
+        for name, role in signature.tensor_roles.items()
+    }
     return Form(lengths, tuple(outputs), words, labels, _free_axes(signature, labels))
 
 
@@ -179,6 +187,7 @@ def word_problem(signature: Signature, words: Sequence[str]) -> str | None:
 def _lengths(
     op: str, signature: Signature, shapes: Mapping[str, Shape], attrs: Attrs, highest_rank: int
 ) -> dict[str, Shape]:
+    shapes = {name: shape or (1,) * may_be_a_scalar(signature, name) for name, shape in shapes.items()}
     ranks = _stated_ranks(op, signature, shapes, attrs, highest_rank)
     lengths: dict[str, Shape] = {}
     source: dict[str, str] = {}
@@ -194,16 +203,27 @@ def _lengths(
             source.setdefault(name, tensor)
             parts.append((tensor, name, part, broadcasts))
     for tensor, name, part, broadcasts in parts:
-        if (_broadcast(part, lengths[name]) if broadcasts else part) != lengths[name]:
+        longer = signature.tensor_roles[tensor].longer
+        as_far_as_used = tuple(map(min, part, lengths[name])) if longer else part
+        if (_broadcast(part, lengths[name]) if broadcasts else as_far_as_used) != lengths[name]:
             ours, theirs = (
                 each if name in signature.stars else math.prod(each) for each in (part, lengths[name])
             )
+            joint = (
+                "which does not broadcast with" if broadcasts else "which is less than" if longer else "but"
+            )
             detail = (
                 f"{'*' * (name in signature.stars)}{name} is {ours} in {tensor} of shape {shapes[tensor]}, "
-                f"{'which does not broadcast with' if broadcasts else 'but'} {theirs} in {source[name]}"
+                f"{joint} {theirs} in {source[name]}"
             )
             raise OpError(op, Rule.SHAPE, detail)
     return lengths
+
+
+def may_be_a_scalar(signature: Signature, tensor: str) -> bool:
+    """A list of coordinates may be one, which counts as a list of one."""
+    words = signature.words[tensor]
+    return tensor in signature.indexes and len(words) == 1 and words[0].isidentifier()
 
 
 def _stated_ranks(
@@ -252,9 +272,11 @@ def reading_order(signature: Signature) -> list[str]:
         words = signature.words[signature.input_with(role.name)]
         settled.update(map(bare, words[: words.index(role.name)]))
     order: list[str] = []
-    # Those that broadcast come last, since the others give the lengths exactly.
+    roles = signature.tensor_roles
+    # Those that broadcast or are longer come last, since the others give the lengths exactly.
     for tensor in sorted(
-        signature.inputs * len(signature.inputs), key=lambda each: signature.tensor_roles[each].broadcasts
+        signature.inputs * len(signature.inputs),
+        key=lambda each: roles[each].broadcasts or roles[each].longer,
     ):
         stars = signature.stars.intersection(signature.names_in(tensor))
         if tensor not in order and len(stars - settled) < 2:
@@ -298,7 +320,7 @@ def _broadcast(first: Shape, second: Shape) -> Shape:
     return tuple(theirs if ours == 1 else ours for ours, theirs in pairs)[::-1]
 
 
-def _labels(words: Sequence[str], lengths: Lengths, shape: Shape) -> Labels:
+def _labels(words: Sequence[str], lengths: Lengths, shape: Shape, broadcasts: bool) -> Labels:
     labels: list[Label | None] = []
     for word in words:
         named = word[0] != "#" and bare(word) in lengths
@@ -307,7 +329,7 @@ def _labels(words: Sequence[str], lengths: Lengths, shape: Shape) -> Labels:
         first = next((place for place, word in enumerate(words) if word[0] == "*"), 0)
         del labels[first : first + len(labels) - len(shape)]
     return [
-        label if label and lengths[label[0]][label[1]] == length else None
+        None if broadcasts and label and lengths[label[0]][label[1]] != length else label
         for label, length in zip(labels, shape)
     ]
 

@@ -15,8 +15,8 @@ from .._base.dtypes import Array, bits, name_of
 from .._base.errors import OpError, Rule
 from .._base.tensors import Tensor, as_rows
 from .._fast import blocks
-from .._fast.median import counting, selection
-from .._fast.median.row_blocks import RowBlock
+from .._fast.rows import counting, median_selection
+from .._fast.rows.row_blocks import RowBlock
 from .attributes import Attrs
 from .matching import Form
 from .median_mistakes import MISTAKES
@@ -76,14 +76,14 @@ def fill(call: Call) -> None:
         if every_row.size <= SMALL:
             positions = definition(rows.rows, -1, False)[1].reshape(-1)
         else:
-            positions = selection.kth_positions(rows, (rows.length - 1) // 2)
+            positions = median_selection.kth_positions(rows, (rows.length - 1) // 2)
         in_range = bits(positions).max() < rows.length
         if not (in_range and is_the_median(rows, values := rows.take(positions), positions).all()):
             raise RuntimeError("median_dim: an answer failed its check. npuref is at fault, not your call")
         for output, found in zip(call.outputs, (values, positions)):
             blocks.part(output, block)[...] = found.reshape(rows.rows.shape[:-1])
 
-    selection.each_row_block(fill_block, every_row)
+    median_selection.each_row_block(fill_block, every_row)
 
 
 def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
@@ -95,7 +95,7 @@ def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: s
         raise OpError(op, Rule.BF16_AXIS, detail)
 
 
-def _reduced(keepdim: bool) -> str:
+def reduced(keepdim: bool) -> str:
     return "*outer 1 *inner" if keepdim else "*outer *inner"
 
 
@@ -111,8 +111,8 @@ median_dim = Op(
             "x": In("*outer n *inner"),
             "dim": Axis("n", scalar=True, help="the axis to reduce"),
             "keepdim": Flag(False, "keep that axis, with length 1"),
-            "values": Out(_reduced),
-            "indices": Positions(_reduced, along="n"),
+            "values": Out(reduced),
+            "indices": Positions(reduced, along="n"),
         },
         c_names={"x": "self", "keepdim": "keepDim", "values": "valuesOut", "indices": "indicesOut"},
     ),
@@ -126,6 +126,6 @@ median_dim = Op(
     fill=fill,
     proof=Proof(wrong, lambda call: counting.block_size(_rows(call))),
     mistakes=MISTAKES,
-    takes_the_middle=True,
+    deciding_place=lambda length, attrs: (length - 1) // 2,
     size_words={"n": ("element", " along the axis"), "outer": ("row", ""), "inner": ("row", "")},
 )

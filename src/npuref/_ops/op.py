@@ -17,14 +17,17 @@ from .._base.dtypes import INTEGERS, Array, DType, Shape, name_of
 from .._base.errors import DeviceLimitWarning, OpError, Rule
 from .._base.float_mode import in_default_float_mode
 from .._base.tensors import Spec, Tensor, as_array, as_output, same_view, share_memory
+from .._fast import blocks
 from .attributes import Attrs
 from .data_rules import refuse_bad_data
 from .matching import Form, dtype_of, match
-from .parts import Call
+from .parts import Call, Parts
 from .signature import Signature
 
 #: A call in which no tensor has more elements than this is computed by the plain definition.
 SMALL = 128
+#: `unchecked` for an op that the vendor has for complex numbers too.
+TAKES_COMPLEX = {Rule.DTYPE: ("complex64",)}
 
 
 class Proof(NamedTuple):
@@ -38,7 +41,7 @@ class Proof(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Op:
-    """An op. Calling it gives the validated golden. All after `fill` is optional."""
+    """An op. Calling it gives the validated golden. It needs a `definition` or a `fill`."""
 
     name: str
     contract: str | None
@@ -46,10 +49,10 @@ class Op:
     signature: Signature
     #: The dtypes of its data on each target.
     support: targets.Support
-    #: Writes the results into the call's outputs.
-    fill: Callable[[Call], None]
-    #: (*inputs, **attrs) -> the one result, in plain numpy. It serves small calls in place of `fill`.
-    definition: Callable[..., Array] | None = None
+    #: (*inputs, **attrs) -> the results, in plain numpy. A large call is cut into parts for it.
+    definition: Callable[..., Any] | None = None
+    #: A quicker way for all but small calls. It writes the results into the call's outputs.
+    fill: Callable[[Call], None] | None = None
     #: The same as `support`, for each input of coordinates, and each output that may have other dtypes.
     tensor_support: Mapping[str, targets.Support] = field(default_factory=dict)
     #: (op's name, inputs, attrs, form, target). Refuses what the vendor rules out beyond the signature.
@@ -57,11 +60,15 @@ class Op:
     #: (op's name, call). Refuses inputs that have no result.
     check_data: Callable[[str, Call], None] = refuse_bad_data
     proof: Proof | None = None
+    #: (call, exact) -> whether its outputs are right, by a quick check. If not, the golden says where.
+    is_right: Callable[[Call, bool], bool] | None = None
     #: Wrong definitions that kernels are known to follow, by the words that name each as a cause.
     #: A tuple has the ways in which one mistake is made.
     mistakes: Mapping[str, Callable[..., Any] | tuple[Callable[..., Any], ...]] = field(default_factory=dict)
-    #: Whether hard values test it only if they lie at the median of a row.
-    takes_the_middle: bool = False
+    #: (a row's length, attrs) -> the place in the sorted row at which a hard value tests the op.
+    deciding_place: Callable[[int, Attrs], int] | None = None
+    #: For each target, more words of `without` that its kernels of this op need not take.
+    ruled_out: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
     #: For a name, what its size counts and where, as in "3 elements in a slice".
     size_words: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     #: What CANN's kernel of this name takes. For anything else, the aclnn API casts or uses other kernels.
@@ -70,6 +77,8 @@ class Op:
     dense_on_ascend: Callable[[str, DType], bool] = lambda name, dtype: False
     #: For each dtype, the number of elements past which an Ascend device may time out.
     time_out_sizes: Mapping[str, int] = field(default_factory=dict)
+    #: For a rule, the tensors or dtypes with which the vendor's own code lets a call break it.
+    unchecked: Mapping[Rule, tuple[str, ...]] = field(default_factory=dict)
     is_built_in: bool = True
 
     def __post_init__(self) -> None:
@@ -229,10 +238,30 @@ class Op:
     def compute(self, call: Call) -> None:
         largest = max([out.size for out in call.outputs])
         if self.definition and 0 < largest <= SMALL and call.inputs[0].size <= SMALL:
-            with np.errstate(all="ignore"):  # signalling NaNs
-                call.outputs[0][...] = self.definition(*call.inputs, **call.attrs)
-        elif largest:
+            self._fill_by_definition(call)
+        elif largest and self.fill:
             self.fill(call)
+        elif largest:
+            parts = Parts(call)
+            blocks.each(
+                lambda block: self._fill_by_definition(parts[block]), parts.blocks(blocks.capacity(8))
+            )
+
+    def _fill_by_definition(self, call: Call) -> None:
+        for out, result in zip(call.outputs, self._by_definition(call)):
+            out[...] = result
+
+    def _by_definition(self, call: Call) -> list[Array]:
+        assert self.definition
+        with np.errstate(all="ignore"):  # signalling NaNs
+            results = self.definition(*call.inputs, **call.attrs)
+        return [blocks.dense(np.asarray(x)) for x in (results if isinstance(results, tuple) else [results])]
+
+    def expected(self, part: Call) -> list[Array]:
+        """`computed` for a part under judgement. It may give views of the inputs, and so saves a copy."""
+        if self.fill or not all(out.size for out in part.outputs):
+            return self.computed(part, part.outputs)
+        return [x.astype(out.dtype, copy=False) for x, out in zip(self._by_definition(part), part.outputs)]
 
 
 @lru_cache(maxsize=4096)  # matching takes longer than a small call
@@ -254,9 +283,10 @@ def _form(
 
 def _is_overwritten(call: Call, name: str, x: Array) -> bool:
     """Whether writing one block could change what a later block reads from `x`."""
-    labels = call.form.labels
+    labels, stays = call.form.labels, not call.signature.source
     return any(
-        share_memory(x, out) and not (labels[name] == labels[output] and (x is out or same_view(x, out)))
+        share_memory(x, out)
+        and not (stays and labels[name] == labels[output] and (x is out or same_view(x, out)))
         for output, out in zip(call.signature.outputs, call.outputs)
     )
 

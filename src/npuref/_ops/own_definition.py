@@ -14,6 +14,7 @@ from .._base.dtypes import Array, DType, Shape, bits, differs, is_float, name_of
 from .._base.errors import OpError, Rule
 from .._fast import blocks, elementwise
 from .data_rules import is_defined
+from .matching import may_be_a_scalar
 from .parts import Call, Parts, elements_at, positions_of
 
 # A call whose rows are longer gets no trial, since that makes 24 of them.
@@ -130,7 +131,8 @@ class OwnDefinition:
         given = {}
         for name, x in zip(signature.inputs, call.inputs):
             x = _widened(x) if may_sort and name_of(x.dtype) == "bfloat16" else x
-            x = np.atleast_1d(x) if is_scalar else x  # numpy's functions have no axis for a scalar
+            if is_scalar or may_be_a_scalar(signature, name):
+                x = np.atleast_1d(x)  # numpy's functions have no axis for a scalar
             given[name] = x.copy() if name in signature.outputs else _protected(x, call.outputs)
         try:
             with np.errstate(all="ignore"):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.dtypes import Array, Shape, bits
-from .._fast import blocks
+from .._fast import blocks, take
 from .._fast.blocks import Block
+from .._fast.rows import along
 from .attributes import Attrs
 from .matching import Form, Label, Labels
 from .signature import Signature
@@ -32,17 +33,17 @@ class Call(NamedTuple):
     def input(self, name: str) -> Array:
         return self.inputs[self.signature.inputs.index(name)]
 
-    def lengths(self, axes: Sequence[Label]) -> Shape:
-        """For axes that the outputs have."""
-        labels = self.form.labels[self.signature.outputs[0]]
-        return tuple(self.outputs[0].shape[labels.index(label)] for label in axes)
-
 
 class Parts:
     """A block is a slice of each of the `axes`, and names one part of the call."""
 
     def __init__(self, call: Call) -> None:
         self.call, self.axes, self._index = call, call.form.free, _scattering_index(call)
+        self._labels, self._source = call.form.labels, call.signature.source
+        if self._source:
+            (out,) = call.signature.outputs
+            self.axes = tuple((out, axis) for axis in range(call.outputs[0].ndim))
+            self._labels = {**self._labels, out: self.axes}
         if self._index:
             table = call.signature.indexes[self._index].into
             self.axes = (*((table, axis) for axis in range(len(call.form.lengths[table]))), *self.axes)
@@ -52,19 +53,18 @@ class Parts:
 
     @property
     def shape(self) -> Shape:
-        return self.call.lengths(self.axes)
+        labels = self._labels[self.call.signature.outputs[0]]
+        return tuple(self.call.outputs[0].shape[labels.index(label)] for label in self.axes)
 
     def positions_in(self, elements: int) -> int:
         """How many positions along the axes give parts of about this many elements in each tensor."""
         call, signature = self.call, self.call.signature
         tensors = dict(zip(signature.outputs, call.outputs))
-        if not self._index:  # a table is only looked into, and never copied
+        if not (self._index or self._source):  # a table is only looked into, and never copied
             tables = {signature.input_with(role.into) for role in signature.indexes.values()}
             tensors |= {name: x for name, x in zip(signature.inputs, call.inputs) if name not in tables}
         each_position = (
-            math.prod(
-                length for length, label in zip(x.shape, call.form.labels[name]) if label not in self.axes
-            )
+            math.prod(length for length, label in zip(x.shape, self._labels[name]) if label not in self.axes)
             for name, x in tensors.items()
         )
         return max(elements // max(*each_position, 1), 1)
@@ -77,7 +77,7 @@ class Parts:
 
     def block_at(self, output: str, index: Sequence[Any], positions: int = 1) -> Block:
         """The block of `blocks.split` that has this element of an output."""
-        at = dict(zip(self.call.form.labels[output], index))
+        at = dict(zip(self._labels[output], index))
         starts = [
             (at[label] // step * step, step)
             for label, step in zip(self.axes, blocks.steps(self.shape, positions))
@@ -87,7 +87,7 @@ class Parts:
     def within(self, tensor: str, block: Block) -> Block:
         """Where a part lies in one tensor."""
         cuts: dict[Label | None, slice] = dict(zip(self.axes, block))
-        return tuple(cuts.get(label, _ALL) for label in self.call.form.labels[tensor])
+        return tuple(cuts.get(label, _ALL) for label in self._labels[tensor])
 
     def __getitem__(self, block: Block) -> Call:
         call, signature = self.call, self.call.signature
@@ -99,6 +99,9 @@ class Parts:
 
         inputs, outputs = cut(signature.inputs, call.inputs), cut(signature.outputs, call.outputs)
         part = Call(signature, call.form, inputs, call.attrs, outputs, cut(signature.outputs, call.goldens))
+        if self._source:
+            x, attrs = self._source(inputs[0], block, **call.attrs)
+            return part._replace(inputs=[x], attrs=attrs)
         return self._with_its_own_tuples(part, block) if self._index else part
 
     def _with_its_own_tuples(self, part: Call, block: Block) -> Call:
@@ -107,7 +110,7 @@ class Parts:
         signature, tuples = part.signature, part.input(self._index)
         batch, axes = tuples.shape[:-1], self.shape[: tuples.shape[-1]]
         first = blocks.start(block[: len(axes)], axes)
-        ends = self._places.searchsorted([first, first + math.prod(part.lengths(self.axes[: len(axes)]))])
+        ends = self._places.searchsorted([first, first + math.prod(part.outputs[0].shape[: len(axes)])])
         chosen = np.unravel_index(np.sort(self._order[slice(*ends)]), batch)
         batch_name = signature.names_in(self._index)[0]
         inputs = []
@@ -149,12 +152,7 @@ def as_tuples(call: Call, index: str) -> tuple[Array, Shape]:
 
 def flat_places(call: Call, index: str) -> Array:
     """The place that each tuple names, with the axes that it counts along seen as one."""
-    tuples, axes = as_tuples(call, index)
-    places = np.zeros(tuples.shape[:-1], np.int64)
-    for axis, length in enumerate(axes):
-        places *= length
-        places += tuples[..., axis].astype(np.int64) % max(length, 1)
-    return places
+    return take.flatten(*as_tuples(call, index), negative=True)
 
 
 class Rows:
@@ -183,19 +181,25 @@ def repeats(rows: Array) -> Array:
     return found
 
 
-def repeated_tuples(call: Call, index: str) -> Array:
-    """Which tuples of an input of coordinates name the same place as an earlier one."""
-    places, table = flat_places(call, index), call.signature.input_with(call.signature.indexes[index].into)
-    rows = Rows(call.form.labels[index][: places.ndim], call.form.labels[table])
-    return rows.back(repeats(rows.of(places)), places.shape)
+def first_repeated_tuple(call: Call, index: str) -> Array | None:
+    """Where an input of coordinates names the same place as earlier, if it does."""
+    places, into = flat_places(call, index), call.signature.indexes[index].into
+    seen = Rows(call.form.labels[index][: places.ndim], call.form.labels[call.signature.input_with(into)])
+    rows, length = seen.of(places), math.prod(call.form.lengths[into])
+    if rows.size == 0:
+        return None
+    parts = blocks.split(rows.shape[:-1], max(blocks.capacity(16) // rows.shape[-1], 1))
+    if all(blocks.each(lambda block: along.are_distinct(rows[block], length), parts)):
+        return None
+    return np.asarray(np.argwhere(seen.back(repeats(rows), places.shape))[0])
 
 
 def rows_of(call: Call, output: str) -> tuple[Array, Rows]:
     """The input's rows that this output of positions counts along, and how to see the output in such rows."""
-    along = call.signature.positions[output].along
-    source = call.signature.input_with(along)
+    axis_name = call.signature.positions[output].along
+    source = call.signature.input_with(axis_name)
     labels, ours = call.form.labels[source], call.form.labels[output]
-    shared = [label for label in labels if label and label[0] != along]
+    shared = [label for label in labels if label and label[0] != axis_name]
     return Rows(labels, shared).of(call.input(source)), Rows(ours, shared)
 
 

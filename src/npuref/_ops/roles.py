@@ -19,18 +19,23 @@ class TensorRole:
     #: A dtype, or the name of an attribute that holds one. None is the dtype of the op's data.
     dtype: Any = None
     broadcasts: bool = False
+    longer: bool = False
     any_nan: bool = False
     any_zero: bool = False
 
 
 @dataclass(frozen=True)
 class In(TensorRole):
-    """An input. `defined(x, ...)` says which of its elements have one right result, if not all do."""
+    """An input. `defined(x, ...)` says which of its elements have one right result, if not all do.
+
+    With `longer`, its axes may be longer than the other inputs have them.
+    """
 
     axes: str
     dtype: Any = None
     broadcasts: bool = False
     defined: Callable[..., Any] | None = None
+    longer: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Positions(TensorRole):
 class Attr:
     """An attribute. `choices` are its values, or a function that gives them.
 
-    With `any_value`, they are only those that the cases use.
+    With `any_value`, they are only those that the cases use. `refuses` may then say why a value is wrong.
     """
 
     choices: Any
@@ -83,6 +88,7 @@ class Attr:
     type: Any = None
     any_value: bool = False
     help: str = ""
+    refuses: Callable[..., str | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,5 +114,12 @@ class Axis:
     help: str = ""
 
 
+@dataclass(frozen=True)
+class Fixed:
+    """An argument that only the C header has, and that is always this flag or integer."""
+
+    value: bool | int
+
+
 AttrRole = Union[Attr, Flag, Axis]
-Role = Union[TensorRole, AttrRole]
+Role = Union[TensorRole, AttrRole, Fixed]

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._base.dtypes import Array
 from .attributes import Attrs, AttrType
-from .roles import Attr, Axis, Flag, In, Index, InOut, Option, Out, Positions, Role, TensorRole
+from .roles import Attr, Axis, Fixed, Flag, In, Index, InOut, Option, Out, Positions, Role, TensorRole
 
 R = TypeVar("R")
 
@@ -23,16 +24,30 @@ _STATED_TYPES = {
     list: AttrType.LIST,
     np.dtype: AttrType.DTYPE,
 }
-_ROLES = {role.__name__: role for role in (In, InOut, Index, Out, Positions, Attr, Option, Flag, Axis)}
+_ROLES = {role.__name__: role for role in (In, InOut, Index, Out, Positions, Attr, Option, Flag, Axis, Fixed)}
+
+#: (x, a block of the output, **attrs) -> the input and the attributes that give just that block.
+Source = Callable[..., tuple[Array, Attrs]]
 
 
 class Signature:
-    """`roles` are in the order of the C header. `whole` names axes that the op does not treat one by one."""
+    """`roles` are in the order of the C header. `last_in_python` are attributes that Python has elsewhere.
+
+    `whole` names axes that the op does not treat one by one. An op that only moves the elements of its one
+    input along such axes can still be cut into parts, if it has a `source`.
+    """
 
     def __init__(
-        self, roles: Mapping[str, Role], whole: Iterable[str] = (), c_names: Mapping[str, str] | None = None
+        self,
+        roles: Mapping[str, Role],
+        whole: Iterable[str] = (),
+        c_names: Mapping[str, str] | None = None,
+        *,
+        last_in_python: Sequence[str] = (),
+        source: Source | None = None,
     ) -> None:
         self.roles, self.stated_whole = dict(roles), tuple(whole)
+        self.last_in_python, self.source = last_in_python, source
         self.c_names = {name: (c_names or {}).get(name, name) for name in roles}
         self.tensor_roles = self.having(TensorRole)
         self.indexes, self.positions = self.having(Index), self.having(Positions)
@@ -58,14 +73,17 @@ class Signature:
             name for name in self.inputs if name not in self.indexes and self.tensor_roles[name].dtype is None
         )
 
-        others = {name: role for name, role in roles.items() if not isinstance(role, TensorRole)}
+        others = {name: role for name, role in roles.items() if isinstance(role, (Attr, Flag, Axis))}
         self.types = {name: _type_of(role) for name, role in others.items()}
         #: Each one's default, or None if it must be given.
         self.options = {name: role.default for name, role in self.having(Option).items()}
         self.attributes = {name: role.default for name, role in others.items() if name not in self.options}
         self.header = tuple(name for name in roles if name not in self.options)
+        self.fixed = {name: role.value for name, role in self.having(Fixed).items()}
         #: In Python, the attributes that must be given come before the others.
-        required_first = sorted(self.attributes, key=lambda name: self.attributes[name] is not None)
+        required_first = sorted(
+            self.attributes, key=lambda name: (self.attributes[name] is not None, name in last_in_python)
+        )
         self.by_position = (*self.inputs, *required_first)
 
         #: The words of each input's axes, and of each output's unless a function gives those.
@@ -100,11 +118,18 @@ class Signature:
 
     def attribute_named(self, spelling: str) -> str | None:
         """Our name for an attribute that TTK, ATK or the C header spells its own way."""
-        return next((name for name in self.attributes if plain_name(name) == plain_name(spelling)), None)
+        names, wanted = (*self.attributes, *self.fixed), plain_name(spelling)
+        return next((name for name in names if wanted in map(plain_name, (name, self.c_names[name]))), None)
+
+    def type_in_c(self, name: str) -> AttrType | None:
+        """None for a tensor."""
+        if name in self.fixed:
+            return AttrType.FLAG if isinstance(self.fixed[name], bool) else AttrType.INT
+        return self.types.get(name)
 
     def in_header_order(self, tensors: Any, attrs: Attrs) -> list[Any]:
         """The arguments of aclnn's phase one."""
-        by_name = {**dict(zip(self.tensors, tensors)), **attrs}
+        by_name = {**dict(zip(self.tensors, tensors)), **self.fixed, **attrs}
         return [by_name[name] for name in self.header]
 
     def for_python(self) -> inspect.Signature:
@@ -122,7 +147,7 @@ class Signature:
         """Without its functions and defaults, for a worker or a stored folder. Any value then suits."""
         stored = {}
         for name, role in self.roles.items():
-            if not isinstance(role, TensorRole):
+            if isinstance(role, (Attr, Flag, Axis)):
                 role = replace(role, default=None, help="")
             if isinstance(role, Attr):
                 role = replace(role, choices=(), type=self.types[name].name, any_value=True)

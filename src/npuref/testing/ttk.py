@@ -90,3 +90,91 @@ class MedianDim(Plugin):
 
 class GatherNd(Plugin):
     op = "gather_nd"
+
+
+class Ceil(Plugin):
+    op = "ceil"
+
+
+class Trunc(Plugin):
+    op = "trunc"
+
+
+class Round(Plugin):
+    op = "round"
+
+
+class Maximum(Plugin):
+    op = "maximum"
+
+
+class Minimum(Plugin):
+    op = "minimum"
+
+
+class Eq(Plugin):
+    op = "eq"
+
+
+class Gt(Plugin):
+    op = "gt"
+
+
+class Where(Plugin):
+    op = "where"
+
+
+class Cast(Plugin):
+    op = "cast"
+
+
+class Sort(Plugin):
+    op = "sort"
+
+
+class Topk(Plugin):
+    op = "topk"
+
+
+class Kthvalue(Plugin):
+    op = "kthvalue"
+
+
+class Argmax(Plugin):
+    op = "argmax"
+
+
+class Argmin(Plugin):
+    op = "argmin"
+
+
+class Gather(Plugin):
+    op = "gather"
+
+
+class IndexSelect(Plugin):
+    op = "index_select"
+
+
+class Scatter(Plugin):
+    op = "scatter"
+
+
+class ScatterNd(Plugin):
+    op = "scatter_nd"
+
+
+class ScatterNdUpdate(Plugin):
+    op = "scatter_nd_"
+
+
+class Permute(Plugin):
+    op = "permute"
+
+
+class Flip(Plugin):
+    op = "flip"
+
+
+class Pad(Plugin):
+    op = "pad"

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from types import MappingProxyType
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 
 from ..._base import dtypes, targets
 from ..._base.dtypes import Shape
 from ..._base.tensors import Spec, shape_text
-from ..._ops.attributes import Attrs
-from ..._ops.matching import Lengths, shape_of
+from ..._ops.attributes import Attrs, as_text
+from ..._ops.matching import Lengths, choices, known_values, shape_of
+from ..._ops.roles import Attr
 from .case import Case
 
 #: Tensors by name. None stands for a missing one.
@@ -25,11 +26,13 @@ class Change(NamedTuple):
     #: Only those that change.
     tensors: Specs
     attrs: Attrs = MappingProxyType({})
+    #: The tensor or the dtype that is made wrong, where `Op.unchecked` may name it.
+    subject: str = ""
 
 
 def changes(valid: Case) -> Iterator[Change]:
     yield from (Change(name, {name: None}) for name in valid.op.signature.tensors)
-    for of_one_kind in (_other_dtypes, _other_shapes, _other_tuples, _other_dims):
+    for of_one_kind in (_other_dtypes, _other_shapes, _other_tuples, _other_dims, _other_attributes):
         yield from of_one_kind(valid)
 
 
@@ -38,11 +41,11 @@ def _other_dtypes(valid: Case) -> Iterator[Change]:
     # An op of the user's may take more than the dtypes that it is tested on.
     lacking = [name for name in dtypes.ALL if name not in op.support[valid.limits.target] and op.is_built_in]
     for dtype in (*lacking, "complex64"):
-        yield Change(dtype, _retyped(valid.tensors, _with_the_ops_dtype(valid), dtype))
+        yield Change(dtype, _retyped(valid.tensors, _with_the_ops_dtype(valid), dtype), subject=dtype)
     for name in (name for name in signature.tensors if name != signature.data[0]):
         usual = (*lacking, "complex64") if name in op.tensor_support else ("float16", "int32")
         for dtype in dtypes.ALL if name in signature.indexes else usual:
-            yield Change(f"{name}-{dtype}", _retyped(valid.tensors, [name], dtype))
+            yield Change(f"{name}-{dtype}", _retyped(valid.tensors, [name], dtype), subject=name)
 
 
 def _other_shapes(valid: Case) -> Iterator[Change]:
@@ -57,7 +60,7 @@ def _other_shapes(valid: Case) -> Iterator[Change]:
         ones = (1,) * (targets.highest_rank(valid.limits.target) + 1 - len(valid.tensors[name].shape))
         for star in [each for each in signature.names_in(name) if each in signature.stars][-1:]:
             label = "rank9" if len(signature.inputs) == 1 else name
-            yield Change(label, _reshaped(valid, {star: (*valid.form.lengths[star], *ones)}))
+            yield Change(label, _reshaped(valid, {star: (*valid.form.lengths[star], *ones)}), subject=name)
 
 
 def _other_tuples(valid: Case) -> Iterator[Change]:
@@ -82,8 +85,32 @@ def _other_dims(valid: Case) -> Iterator[Change]:
         specs = _alone(valid, role.name, (1,), rows)
         for dtype, dim in product(op.support[valid.limits.target] if op.is_built_in else (), (1, -1)):
             yield Change(
-                f"{name}{dim}", specs | _retyped(specs, _with_the_ops_dtype(valid), dtype), {name: dim}
+                f"{name}{dim}",
+                specs | _retyped(specs, _with_the_ops_dtype(valid), dtype),
+                {name: dim},
+                tensor,
             )
+
+
+def _other_attributes(valid: Case) -> Iterator[Change]:
+    """The choices of a user's op may be only those that it is tested on."""
+    signature = valid.op.signature
+    known = known_values(signature, valid.form.lengths, valid.specs, valid.attributes)
+    for name in (name for name in signature.having(Attr) if valid.op.is_built_in and name in valid.attrs):
+        allowed, value, rank = (
+            choices(valid.op.name, signature, name, known),
+            valid.attrs[name],
+            len(valid.shape),
+        )
+        others: list[Any] = [-1, allowed[-1] + 1] if isinstance(allowed, range) else []
+        if isinstance(value, tuple) and value:
+            others = [
+                (*value[:-1], rank),
+                (*value[:-1], -rank - 1),
+                (*value, value[0]),
+                (*value[1:], value[-1]),
+            ]
+        yield from (Change(name + as_text(other, "x"), {}, {name: other}) for other in others)
 
 
 def _with_the_ops_dtype(valid: Case) -> list[str]:

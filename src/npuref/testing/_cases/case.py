@@ -164,7 +164,7 @@ class Case:
         """The values of the inputs. They may share memory, and are not to be changed."""
         words, inputs = self.limits.without, []
         for name, x in zip(self.op.signature.inputs, self.build(self, Stream(self.seed, self.id))):
-            allowed = only_defined(self.op, name, values.without(x, words), self.attributes, words)
+            allowed = only_defined(self.op, name, values.without(x, words), self.attributes, self.limits)
             inputs.append(as_stored(allowed, self.layout(name)))
         return inputs
 

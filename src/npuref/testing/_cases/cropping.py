@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base.dtypes import Array, Shape, bits
 from ..._ops.matching import shape_of
-from ..._ops.parts import Call, repeated_tuples
+from ..._ops.parts import Call, first_repeated_tuple
 from ..._ops.signature import bare
 from . import coordinates, values
 from .case import Case
@@ -34,7 +34,7 @@ def _build(case: Case, stream: Stream) -> list[Array]:
     starts = dict(zip(names_with_a_start(case.origin), case.start))
     for name, x in zip(signature.inputs, case.origin.data()):
         words, spec = signature.words[name], case.tensors[name]
-        flat = _in_full(case.origin, name, bits(x)).reshape(_sizes(case.origin, words))
+        flat = _as_named(case.origin, name, bits(x)).reshape(_sizes(case.origin, words))
         for axis, (word, size) in enumerate(zip(words, _sizes(case, words))):
             start = starts.get(bare(word), 0) * (word[0] != "#")
             rest = flat.swapaxes(0, axis)
@@ -45,11 +45,13 @@ def _build(case: Case, stream: Stream) -> list[Array]:
             )
             flat = rest.swapaxes(0, axis)
         full = flat.reshape(shape_of(words, case.form.lengths)).view(x.dtype)
-        inputs.append(
-            _wrapped(stream, case, name, full)
-            if name in signature.indexes
-            else full[_broadcast_part(case, name)].reshape(spec.shape)
-        )
+        if name in signature.indexes:
+            inputs.append(_wrapped(stream, case, name, full).reshape(spec.shape))
+        elif signature.tensor_roles[name].longer:
+            inputs.append(np.resize(x.flat[: spec.size], spec.shape))
+            inputs[-1][tuple(map(slice, full.shape))] = full
+        else:
+            inputs.append(full[_broadcast_part(case, name)].reshape(spec.shape))
     return inputs
 
 
@@ -65,9 +67,12 @@ def _missing_axes(case: Case, name: str) -> tuple[int, int]:
     return first, len(shape_of(words, case.form.lengths)) - len(case.tensors[name].shape)
 
 
-def _in_full(case: Case, name: str, x: Array) -> Array:
+def _as_named(case: Case, name: str, x: Array) -> Array:
+    """An input with the lengths of its names, also if it is broadcast or longer."""
     first, count = _missing_axes(case, name)
     full = shape_of(case.op.signature.words[name], case.form.lengths)
+    if case.op.signature.tensor_roles[name].longer:
+        return x[tuple(map(slice, full))]
     return np.broadcast_to(x.reshape(x.shape[:first] + (1,) * count + x.shape[first:]), full)
 
 
@@ -82,6 +87,6 @@ def _wrapped(stream: Stream, case: Case, name: str, x: Array) -> Array:
     axes, wide = np.maximum(coordinates.bounds(case, name)[1] + 1, 1), x.astype(np.int64)
     wrapped = np.asarray(wide % axes - axes * (wide < 0), x.dtype).reshape(x.shape)
     call = Call(signature, case.form, [wrapped] * len(case.specs), {})
-    if role.unique and repeated_tuples(call, name).any():
+    if role.unique and first_repeated_tuple(call, name) is not None:
         return coordinates.build("mixed", stream, case, name)
     return wrapped

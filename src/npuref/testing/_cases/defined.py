@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -12,19 +12,25 @@ from ..._base.errors import OpError, Rule
 from ..._ops.attributes import Attrs
 from ..._ops.data_rules import is_defined
 from ..._ops.op import Op
+from .limits import Limits
 from .values import landmarks, without
 
 
-def only_defined(op: Op, name: str, x: Array, attrs: Attrs, words: Collection[str]) -> Array:
-    """`x` with each value that has no result replaced by one that has, and that `words` allow."""
+def only_defined(op: Op, name: str, x: Array, attrs: Attrs, limits: Limits) -> Array:
+    """`x` with each value that has no result replaced by one that has, and that the limits allow."""
     if name not in op.signature.partly_defined:
         return x
-    flat, has_result = x.flatten(), partial(is_defined, op.name, op.signature, name, attrs=attrs)
+    flat, has_result = (
+        x.flatten(),
+        partial(is_defined, op.name, op.signature, name, attrs=attrs, target=limits.target),
+    )
     undefined = ~has_result(flat)
     if not undefined.any():
         return x
     tried = _tried(x.dtype)
-    allowed = [without(each, words) for each in (landmarks(x.dtype), tried, _edges(tried, has_result))]
+    allowed = [
+        without(each, limits.without) for each in (landmarks(x.dtype), tried, _edges(tried, has_result))
+    ]
     pools = [pool for each in allowed if len(each) and len(pool := each[has_result(each)])]
     if not pools:
         call = "".join(f", {key}={value}" for key, value in attrs.items())

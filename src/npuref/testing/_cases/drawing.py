@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from ..._base import dtypes, targets
 from ..._base.dtypes import DType, name_of
-from ..._ops.matching import Lengths
+from ..._ops.attributes import Attrs
+from ..._ops.matching import Lengths, shape_of
+from ..._ops.signature import bare
 from .case import Case
 from .fitting import counting_names
 from .inputs import kinds_of_values
@@ -51,7 +54,7 @@ class Dealer:
 
 
 class Wish(NamedTuple):
-    """What a rule asks of a call. What is None is drawn, and so are the attributes."""
+    """What a rule asks of a call. What is None is drawn, and so are the other attributes."""
 
     #: Any other name gets one `short` axis, or none if it needs none and does not have optional axes.
     lengths: Lengths
@@ -64,6 +67,7 @@ class Wish(NamedTuple):
     index_dtype: DType | None = None
     #: Elements in a tensor.
     most: int = NO_LIMIT
+    attrs: Attrs = MappingProxyType({})
 
 
 class Drawing:
@@ -90,7 +94,10 @@ class Drawing:
                 case = replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes())
             else:
                 case = replace(case, layouts=dict.fromkeys(self.signature.tensors, wish.layout))
-            masks, pick = self._masks(lengths) if wish.layout is None else {}, partial(self.attribute, dtype)
+            masks, pick = (
+                self._masks(lengths) if wish.layout is None else {},
+                partial(self.attribute, dtype, wish.attrs),
+            )
             found = sized(replace(case, values=wish.values), lengths, pick, masks, wish.most)
             if found and not _wastes_its_inputs(found):
                 return found
@@ -189,8 +196,10 @@ class Drawing:
             != self.signature.tensor_roles[name].dtype
         }
 
-    def attribute(self, dtype: DType, name: str, allowed: Sequence[Any]) -> Any:
+    def attribute(self, dtype: DType, wanted: Attrs, name: str, allowed: Sequence[Any]) -> Any:
         """Each of a few values meets each dtype. Of many, those at the ends come most often."""
+        if name in wanted:
+            return wanted[name]
         if len(allowed) <= len(dtypes.ALL):
             return self.dealer.one_of(allowed, name, dtype)
         early, anywhere = (self.dealer.below(min(len(allowed), most)) for most in (100, NO_LIMIT))
@@ -207,7 +216,21 @@ class Drawing:
                 for name in may:
                     mask = [owner == name or dealer.below(3) == 0 for owner in owners]
                     masks[name] = mask[dealer.below([*mask, True].index(True) + 1) :]
-        return masks
+        return masks | dict(self._longer_axes(lengths))
+
+    def _longer_axes(self, lengths: Lengths) -> Iterator[tuple[str, Sequence[bool]]]:
+        """Half the time, an input that may be longer is so along one axis that another input has too."""
+        signature = self.signature
+        for name in (name for name in signature.inputs if signature.tensor_roles[name].longer):
+            shared = {
+                each for other in signature.inputs if other != name for each in signature.names_in(other)
+            }
+            names = [bare(word) for word in signature.words[name] for _ in shape_of([word], lengths)]
+            axes = [axis for axis, each in enumerate(names) if each in shared]
+            is_longer = self.dealer.one_of((False, True), "is longer", name)
+            if axes and is_longer:
+                longer = axes[self.dealer.below(len(axes))]
+                yield name, [axis != longer for axis in range(len(names))]
 
 
 def _wastes_its_inputs(case: Case) -> bool:

@@ -10,9 +10,10 @@ import numpy as np
 from ..._base import targets
 from ..._base.errors import OpError, Rule
 from ..._ops.data_rules import empty_row
+from ..._ops.matching import shape_of
 from .case import Case
 from .layouts import geometry, shares_memory, suits
-from .limits import DEVICE_BLOCK_BYTES
+from .limits import DEVICE_BLOCK_BYTES, has_negative_entries
 from .values import FLOAT32_PARTS
 
 # For a tensor whose elements must all differ, in place of a layout in which they share memory.
@@ -62,6 +63,7 @@ def traits(case: Case) -> set[str]:
     ranks = {
         dim: len(case.tensors[signature.input_with(role.name)].shape) for dim, role in signature.axes.items()
     }
+    unlike = with_other_lengths(case)
     found = {
         "empty": any(spec.size == 0 for spec in case.tensors.values()),
         "scalar": any(spec.shape == () for spec in case.specs),
@@ -69,9 +71,23 @@ def traits(case: Case) -> set[str]:
         "strided-output": any(name in case.layouts for name in signature.outputs),
         "partial-block": not case.shape or case.shape[-1] * case.dtype.itemsize % DEVICE_BLOCK_BYTES,
         "negative-indices": any(attrs.get(str(role.negative)) for role in signature.indexes.values()),
+        "broadcasting": any(signature.tensor_roles[name].broadcasts for name in unlike),
+        "longer-input": any(signature.tensor_roles[name].longer for name in unlike),
+        "negative-entries": any(map(has_negative_entries, attrs.values())),
         "outer-axis": any(attrs[dim] not in (-1, max(rank - 1, 0)) for dim, rank in ranks.items()),
     }
     return {word for word, is_so in found.items() if is_so}
+
+
+def with_other_lengths(case: Case) -> list[str]:
+    """The inputs that are broadcast, or are longer than their names."""
+    signature = case.op.signature
+    return [
+        name
+        for name, role in signature.tensor_roles.items()
+        if (role.broadcasts or role.longer)
+        and case.tensors[name].shape != shape_of(signature.words[name], case.form.lengths)
+    ]
 
 
 def highest_rank(case: Case) -> int:
@@ -112,6 +128,7 @@ def is_within_limits(case: Case) -> bool:
     return (
         case.dtype in limits.dtypes
         and not traits(case).intersection(limits.without)
+        and all(limits.allows(case.op, *each) for each in case.attrs.items())
         and highest_rank(case) <= limits.max_rank
         and longest_axis(case) <= limits.max_axis
         and case.size <= limits.max_elements

@@ -10,6 +10,7 @@ from ..._fast import blocks
 from ..._ops.signature import Signature
 from . import coordinates, rows, values
 from .case import Case
+from .pairs import paired
 from .stream import Stream
 
 
@@ -30,9 +31,13 @@ def has_rows(signature: Signature, name: str) -> bool:
 def build(case: Case, stream: Stream) -> list[Array]:
     signature, kind = case.op.signature, "mixed" if case.values == "again" else case.values
     built = {name: coordinates.build(kind, stream, case, name) for name in signature.indexes}
-    for name in dict.fromkeys((signature.data[0], *signature.inputs)):
+    main = signature.data[0]
+    for name in dict.fromkeys((main, *signature.inputs)):
         spec = case.tensors[name]
-        own_kind = "mixed" if name not in signature.data else kind
+        # A condition is also all true, all false, or true in one place.
+        own_kind = (
+            kind if name in signature.data or (spec.dtype == bool and kind in values.KINDS) else "mixed"
+        )
         if name in signature.indexes:
             continue
         if signature.indexes:
@@ -42,7 +47,7 @@ def build(case: Case, stream: Stream) -> list[Array]:
         else:
             built[name] = values.data(own_kind, stream, spec.dtype, spec.size).reshape(spec.shape)
             if name in signature.data[1:]:
-                built[name] = _with_pairs(stream, built[name], built[signature.data[0]])
+                built[main], built[name] = paired(kind, stream, built[main], built[name])
     return [built[name] for name in signature.inputs]
 
 
@@ -51,20 +56,9 @@ def _rows(kind: str, stream: Stream, case: Case, name: str) -> Array:
     x = np.empty(spec.shape, spec.dtype)
     view = as_rows(x, labels.index((case.op.signature.sorted_name or "", 0)) if labels else 0)
     count, length = Spec(spec.dtype, view.shape[:-1]).size, view.shape[-1]
-    table = rows.build(kind, stream, spec.dtype, count, length, case.op.takes_the_middle)
+    place = case.op.deciding_place and case.op.deciding_place(length, case.attributes)
+    table = rows.build(kind, stream, spec.dtype, count, length, place)
     if view.flags.c_contiguous:
         return table.reshape(spec.shape)
     blocks.copy(bits(table.reshape(view.shape)), bits(view))
-    return x
-
-
-def _with_pairs(stream: Stream, x: Array, first: Array) -> Array:
-    """Some elements become the main input's at that place, its neighbour, or a special of any kind."""
-    x = x.copy()
-    flat = x.reshape(-1)[: values.POOL]
-    values.sprinkle(stream, flat, values.specials(x.dtype), 8)
-    if x.shape == first.shape and x.dtype.kind != "b":
-        places = np.flatnonzero(stream.chance(8, flat.shape))
-        steps = stream.pick(np.array([0, 0, 1, -1]), places.shape).astype(bits(x).dtype)
-        bits(flat)[places] = bits(first).reshape(-1)[places] + steps
     return x

@@ -96,10 +96,10 @@ def invalid_cases(op: str | Op, *, target: str | None = targets.DEFAULT_CHIP) ->
 def invalid_within(op: Op, limits: Limits) -> list[InvalidCase]:
     """Each is a valid call within the limits, with one thing made wrong. The op names the rule."""
     valid, found = _valid_call(op, limits), []
-    for label, tensors, changed in changes(valid) if valid else ():
+    for label, tensors, changed, subject in changes(valid) if valid else ():
         assert valid
         specs, attrs = {**valid.tensors, **tensors}, {**valid.attrs, **changed}
-        if rule := _broken_rule(valid, specs, attrs):
+        if (rule := _broken_rule(valid, specs, attrs)) and subject not in op.unchecked.get(Rule(rule), ()):
             in_order = [specs[name] for name in op.signature.tensors]
             is_documented = _is_documented(valid, rule, specs)
             found.append(InvalidCase(op, f"{op}-{rule}-{label}", rule, in_order, attrs, is_documented))

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from ..._base import dtypes as dtype_names
 from ..._base import targets, validation
 from ..._base.dtypes import DType, name_of
 from ..._base.errors import OpError, Rule
 from ..._base.tensors import Spec
+from ..._ops.attributes import as_text
+from ..._ops.matching import is_among
 from ..._ops.op import Op
 from .. import _options as options
 from .._options import each_of, items, option, whole
@@ -24,8 +29,12 @@ NO_LIMIT = 1 << 62
 _MOST_PADDING = 1 << 14
 WORDS = (
     *values.WORDS, "empty", "scalar", "strided", "strided-output", "partial-block", "negative-indices",
-    "outer-axis", "invalid-calls",
+    "outer-axis", "broadcasting", "longer-input", "negative-entries", "invalid-calls",
 )  # fmt: skip
+
+
+def has_negative_entries(value: Any) -> bool:
+    return isinstance(value, tuple) and min(value, default=0) < 0
 
 
 def _target(op: str, name: str, given: Any) -> str:
@@ -47,6 +56,36 @@ def _words(op: str, name: str, given: Any) -> tuple[str, ...]:
     return tuple(words)
 
 
+def _attrs(op: str, name: str, given: Any) -> tuple[str, ...]:
+    """As words such as to=float16, which a flag and a manifest can hold."""
+    if not isinstance(given, Mapping):
+        return tuple(word for each in validation.one_or_many(given) for word in items(str(each)))
+    return tuple(
+        f"{key}={as_text(np.dtype(each) if isinstance(each, type) else each, 'x')}"
+        for key, value in given.items()
+        for each in (value if isinstance(value, list) else [value])
+    )
+
+
+@lru_cache(maxsize=64)
+def _values_by_attribute(op: Op, words: tuple[str, ...]) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for word in words:
+        spelling, _, text = map(str.strip, word.partition("="))
+        name = op.signature.attribute_named(spelling)
+        if name not in op.signature.attributes:
+            known = ", ".join(op.signature.attributes) or "none"
+            raise OpError(
+                op.name, Rule.ARGUMENT, f"attrs has {word!r}, but this op's attributes are: {known}"
+            )
+        kind = op.signature.types[name]
+        try:
+            found.setdefault(name, []).append(kind.from_text(text))
+        except ValueError:
+            raise OpError(op.name, Rule.ARGUMENT, f"attrs has {word!r}, but {name} is {kind.value}") from None
+    return found
+
+
 @dataclass(frozen=True)
 class Limits:
     """As the user states them or, from `in_force`, as they hold for the cases. See docs/cases.md."""
@@ -59,6 +98,15 @@ class Limits:
     )
     without: tuple[str, ...] = option(
         (), _words, f"what the kernel need not take: {', '.join(WORDS)}", items, "A,B", is_list=True
+    )
+    attrs: tuple[str, ...] = option(
+        (),
+        _attrs,
+        "only these values of an attribute, as in to=fp16,to=bf16 or dims=1x0",
+        items,
+        "NAME=VALUE",
+        is_list=True,
+        flag="attr",
     )
     max_rank: int = option(
         targets.MAX_RANK, whole(0), "the highest rank of any tensor", int, left_out="ranks above {}"
@@ -95,11 +143,12 @@ class Limits:
             Limits(**{name: getattr(self, name) for name in options.declared(Limits)}),
             target=target,
             dtypes=self._supported_dtypes(op, target),
-            without=(*self.without, *targets.RULED_OUT.get(target, ())),
+            without=(*self.without, *targets.RULED_OUT.get(target, ()), *op.ruled_out.get(target, ())),
             max_rank=min(self.max_rank, targets.highest_rank(target)),
             index_dtype=op.parse_index_dtype(self.index_dtype, target),
             takes_other_dtypes=self.dtypes is None,
         )
+        _values_by_attribute(op, self.attrs)
         for problem in limits._contradictions(op):
             raise OpError(op.name, Rule.ARGUMENT, problem)
         return limits
@@ -125,6 +174,17 @@ class Limits:
                         f"elements, but {name}={getattr(self, name)}"
                     )
 
+    def stated_values(self, op: Op, attribute: str) -> Sequence[Any]:
+        return _values_by_attribute(op, self.attrs).get(attribute, ())
+
+    def allows(self, op: Op, attribute: str, value: Any) -> bool:
+        """Whether an attribute may have this value."""
+        if stated := self.stated_values(op, attribute):
+            return is_among(value, stated)
+        if isinstance(value, float):
+            return not dtype_names.differs(x := np.array([value]), values.without(x, self.without)).any()
+        return not ("negative-entries" in self.without and has_negative_entries(value))
+
     def block(self, dtype: DType) -> int:
         """What the main input's last axis must be a multiple of."""
         return DEVICE_BLOCK_BYTES // dtype.itemsize if "partial-block" in self.without else 1
@@ -135,6 +195,8 @@ class Limits:
             yield f"the dtypes {', '.join(others)}"
         yield from (word for word in WORDS if word in self.without)
         yield from options.left_out(self)
+        if self.attrs:
+            yield f"other values than {', '.join(self.attrs)}"
         for name in op.signature.outs:
             if name in op.tensor_support and not self.takes_other_dtypes:
                 yield f"an {name} that is not {op.signature.tensor_roles[name].dtype}"

@@ -18,12 +18,12 @@ _POOL = 1 << 17  # a larger tensor repeats about this many elements
 _LONGEST_SHUFFLED = 1 << 19
 
 
-def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, at_the_median: bool) -> Array:
-    """`count` rows of one kind. Their centre is the median, or else the lowest, the highest or any."""
+def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, place: int | None) -> Array:
+    """`count` rows of one kind. Their centre sorts to `place`, or else is the lowest, the highest or any."""
 
     def places(count: int) -> Array | int:
-        if at_the_median:
-            return (length - 1) // 2
+        if place is not None:
+            return place
         return np.asarray(stream.below(3 * length, (count, 1)) - length).clip(0, length - 1).astype(np.int32)
 
     if count * length == 0:
@@ -38,9 +38,7 @@ def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, at_t
     if kind == "landmarks":
         marks = values.shuffled_landmarks(stream, dtype)[:count]
         holding = _holding(stream, marks, length, places(len(marks)))
-        return np.concatenate(
-            [holding, build("nan", stream, dtype, count - len(marks), length, at_the_median)]
-        )
+        return np.concatenate([holding, build("nan", stream, dtype, count - len(marks), length, place)])
     if kind in values.SPECIALS:
         return _holding(stream, values.specials_from(kind, dtype, count), length, places(count))
     distinct = min(count, max(9, _POOL // length | 1))  # odd, so that no misplaced tile lines up
@@ -50,7 +48,7 @@ def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, at_t
         if length > 8:  # two far values, for a histogram that spans the row's own range
             bits(table)[::2, [1, -2]] = bits(ordered)[[1, -2]]
         return values.repeated(table, count)
-    if at_the_median and kind == "mixed" and length > _LONGEST_SHUFFLED:
+    if place == (length - 1) // 2 and kind == "mixed" and length > _LONGEST_SHUFFLED:
         return values.repeated(_long_rows_for_a_median(stream, ordered, distinct, length), count)
     if kind == "binary":
         # A sorting network that handles every row of two values handles every row.

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._base import dtypes
 from ..._base.dtypes import DType, Shape
+from ..._ops.attributes import AttrType
 from ..._ops.matching import Lengths
 from ..._ops.signature import bare
 from . import values
@@ -59,6 +60,13 @@ class Rules(Drawing):
             yield from (
                 replace(case, values=kind) for kind in values.SPECIALS[:count:room] if room < 4 * count
             )
+
+    def pairs_of_dtypes(self) -> Iterator[Wish]:
+        """Each dtype's landmarks with each dtype that an attribute can give, since each pair is a kernel."""
+        for name in (name for name, kind in self.signature.types.items() if kind is AttrType.DTYPE):
+            for dtype, other in product(self.limits.dtypes, map(dtypes.parse, dtypes.ALL)):
+                lengths = self._for_each_of((len(values.landmarks(dtype)) + 37,))
+                yield Wish(lengths, dtype, "landmarks", short=6, attrs={name: other})
 
     def _for_each_of(self, axes: Shape) -> Lengths:
         """Lengths with which so many values each reach an output."""

@@ -10,16 +10,18 @@ from typing import Any
 
 from ..._base.dtypes import DType, Shape
 from ..._base.tensors import Spec, round_up
+from ..._ops.attributes import AttrType
 from ..._ops.matching import Lengths, choices, dtype_of, is_among, known_values, shape_of
 from ..._ops.roles import Attr
 from ..._ops.signature import Signature, bare
 from .case import Case
-from .fitting import counting_names, fitted, longest_counted
+from .fitting import counting_names, fitted, longest_counted, with_other_lengths
 from .limits import NO_LIMIT
 
 #: (attribute's name, the values that it can take) -> one of them.
 Pick = Callable[[str, Sequence[Any]], Any]
 #: For an input that is broadcast: which of its name's last axes it has in full. It lacks any before those.
+#: For one that is longer: which of its own last axes are not.
 Masks = Mapping[str, Sequence[bool]]
 
 
@@ -39,10 +41,10 @@ def sized(case: Case, wanted: Lengths, pick: Pick, masks: Masks, most: int = NO_
     """A call with the dtypes, values and layouts of `case`, and no more than `most` elements in a tensor."""
     signature = case.op.signature
     lengths = _Sizing(case, wanted).within_limits(min(most, case.limits.max_elements))
-    specs = []
-    for name, spec in zip(signature.inputs, case.specs):
-        own = {star: _masked(lengths[star], masks[name]) for star in signature.stars if name in masks}
-        specs.append(Spec(spec.dtype, shape_of(signature.words[name], {**lengths, **own})))
+    specs = [
+        Spec(spec.dtype, _shape(case, name, lengths, masks.get(name)))
+        for name, spec in zip(signature.inputs, case.specs)
+    ]
     if signature.has_a_scalar_row(lengths) and specs[signature.inputs.index(signature.data[0])].shape:
         return None  # only a scalar may lack the axis of its rows
     attributes: dict[str, Any] = {}
@@ -54,10 +56,35 @@ def sized(case: Case, wanted: Lengths, pick: Pick, masks: Masks, most: int = NO_
             allowed: Sequence[Any] = dims_of(signature, signature.axes[name].name, lengths)
         else:
             allowed = choices(case.op.name, signature, name, known)
-        if not allowed:
+        if not (allowed := _within_limits(case, name, allowed)):
             return None
         attributes[name] = pick(name, allowed)
     return fitted(replace(case, specs=tuple(specs), attributes=attributes))
+
+
+def _within_limits(case: Case, name: str, allowed: Sequence[Any]) -> Sequence[Any]:
+    """Of an attribute's values."""
+    role = case.op.signature.roles[name]
+    if stated := case.limits.stated_values(case.op, name):
+        return [
+            each for each in stated if (isinstance(role, Attr) and role.any_value) or is_among(each, allowed)
+        ]
+    is_plain = case.op.signature.types[name] not in (AttrType.LIST, AttrType.NUMBER)
+    return allowed if is_plain else [each for each in allowed if case.limits.allows(case.op, name, each)]
+
+
+def _shape(case: Case, name: str, lengths: Lengths, mask: Sequence[bool] | None) -> Shape:
+    signature = case.op.signature
+    words, is_longer = signature.words[name], signature.tensor_roles[name].longer
+    shape = shape_of(words, lengths)
+    if mask is None or ("longer-input" if is_longer else "broadcasting") in case.limits.without:
+        return shape
+    if is_longer:
+        as_named = ([True] * len(shape) + list(mask))[-len(shape) :]
+        return tuple(
+            length if is_so else length + 1 + 2 * (length > 2) for length, is_so in zip(shape, as_named)
+        )
+    return shape_of(words, {**lengths, **{star: _masked(lengths[star], mask) for star in signature.stars}})
 
 
 def _masked(axes: Shape, mask: Sequence[bool]) -> Shape:
@@ -81,14 +108,24 @@ def resized(case: Case, wanted: Lengths, masks: Masks | None = None) -> Case | N
         is_past_the_end = isinstance(allowed, range) and value > allowed[-1]
         return value if is_among(value, allowed) else allowed[-1 if is_past_the_end else 0]
 
-    return sized(case, wanted, nearest, masks_of(case) if masks is None else masks)
+    def the_same(name: str, allowed: Sequence[Any]) -> Any:
+        return case.attributes[name] if name in open_ended else nearest(name, allowed)
+
+    masks = masks_of(case) if masks is None else masks
+    open_ended = [name for name, role in case.op.signature.having(Attr).items() if role.any_value]
+    return (sized(case, wanted, the_same, masks) if open_ended else None) or sized(
+        case, wanted, nearest, masks
+    )
 
 
 def masks_of(case: Case) -> Masks:
     signature, masks = case.op.signature, {}
-    for name in signature.inputs:
+    for name in with_other_lengths(case):
         words = signature.words[name]
-        if case.tensors[name].shape != shape_of(words, case.form.lengths):
+        if signature.tensor_roles[name].longer:
+            named = shape_of(words, case.form.lengths)
+            masks[name] = [ours == theirs for ours, theirs in zip(case.tensors[name].shape, named)]
+        else:
             first = next(place for place, word in enumerate(words) if word[0] == "*")
             labels = case.form.labels[name][first:]
             masks[name] = [label is not None for label in labels[: len(labels) - len(words[first + 1 :])]]

@@ -18,7 +18,7 @@ from .._judge.verdict import judge
 from .._report import Outcome, Report, failure
 from .rows import file_stem
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def checksum(data: bytes | memoryview) -> str:

@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]
-        return Call(*part[:-1], part.goldens or self.op.computed(part, part.outputs))
+        return Call(*part[:-1], part.goldens or self.op.expected(part))
 
     def at(self, output: str, index: Sequence[Any]) -> tuple[Call, tuple[int, ...]]:
         """The smallest part that has this element of an output, with its goldens, and the index within it."""

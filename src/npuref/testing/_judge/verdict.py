@@ -140,17 +140,27 @@ def judge(
         return with_inputs(replace(report, limits=tuple(limits)))
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
     total = sum(out.size for out in outputs)
-    answer = _answer(op, Call(op.signature, call.form, inputs, call.attrs, outputs, goldens), exact)
-    if total and (wrong := _mismatches(answer)):
-        return with_inputs(explain(title, answer, wrong, poisoned, layouts or {}))
+    call = Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)
+    if total and not _is_proved_right(op, call, exact):
+        answer = _answer(op, call, exact)
+        if wrong := _mismatches(answer):
+            return with_inputs(explain(title, answer, wrong, poisoned, layouts or {}))
     return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)
 
 
+def _is_exact(call: Call, exact: bool) -> bool:
+    exact_ifs = (role.exact_if for role in call.signature.positions.values())
+    return exact or any(flag is True or call.attrs.get(str(flag)) for flag in exact_ifs)
+
+
+def _is_proved_right(op: Op, call: Call, exact: bool) -> bool:
+    # Whoever gives goldens for an op in place may no longer have its inputs as they were.
+    has_its_inputs = not call.goldens or op.signature.outs == op.signature.outputs
+    return bool(op.is_right and has_its_inputs and op.is_right(call, _is_exact(call, exact)))
+
+
 def _answer(op: Op, call: Call, exact: bool) -> Answer:
-    exact_ifs = (role.exact_if for role in op.signature.positions.values())
-    return Answer(
-        op, Parts(call), exact or any(flag is True or call.attrs.get(str(flag)) for flag in exact_ifs)
-    )
+    return Answer(op, Parts(call), _is_exact(call, exact))
 
 
 @in_default_float_mode

@@ -73,7 +73,7 @@ class AclnnCaller(Caller):
         self._first, self._second, file, package, notes = cann_libraries.find_op(self._api, library)
         cann_packages.put_first(package)
         arguments = [
-            _C_TYPES.get(self._signature.types.get(name), c_void_p) for name in self._signature.header
+            _C_TYPES.get(self._signature.type_in_c(name), c_void_p) for name in self._signature.header
         ]
         self._first.argtypes = [*arguments, POINTER(c_uint64), POINTER(c_void_p)]
         self._second.argtypes = [c_void_p, c_uint64, c_void_p, c_void_p]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -13,6 +14,7 @@ import numpy as np
 from ..._base.dtypes import Array, name_of
 from ..._base.errors import SetupError
 from ..._ops.attributes import Attrs
+from ..._ops.signature import Signature, parameters_of
 from .._cases.memory import Placed
 from .._report import Outcome
 from . import cpu_fallback
@@ -64,12 +66,17 @@ class TorchCaller(FunctionCaller):
 
     def adapted(self, function: Callable[..., Any], request: Request) -> tuple[Callable[..., Any], bool]:
         call = schema_call(function, request.signature, request.pass_out)
-        if not call and request.pass_out is None:
-            body = function.forward if isinstance(function, self.torch.nn.Module) else function
-            if hasattr(body, "schema"):  # TorchScript
-                return function, any(each.name == "out" for each in body.schema.arguments)
-            return function, super().adapted(body, request)[1]
-        return (call.run, call.takes_outputs) if call else super().adapted(function, request)
+        if call:
+            return call.run, call.takes_outputs
+        body = function.forward if isinstance(function, self.torch.nn.Module) else function
+        if hasattr(body, "schema"):  # TorchScript
+            names = [each.name for each in body.schema.arguments if each.name != "self" or body is function]
+            takes_outputs = "out" in names if request.pass_out is None else request.pass_out
+        else:
+            # PyTorch's own functions show no parameters, but have them in the order of the C header.
+            names = list(request.signature.header if inspect.isbuiltin(body) else parameters_of(body))
+            takes_outputs = super().adapted(body, request)[1]
+        return _in_its_order(function, names, request.signature), takes_outputs
 
     def call(self, memory: Array, tensors: Sequence[Placed], attrs: Attrs) -> Sequence[Any]:
         # Each whole storage goes there and back as bytes. A copy of the view would lose its offset and its
@@ -128,3 +135,20 @@ class TorchCaller(FunctionCaller):
         except RuntimeError:
             return True
         return False
+
+
+def _in_its_order(
+    function: Callable[..., Any], names: Sequence[str], signature: Signature
+) -> Callable[..., Any]:
+    """For a function that has an attribute before some tensor, as torch.gather(x, dim, index) has."""
+    if not signature.attributes.keys() & names[: len(signature.inputs)]:
+        return function
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        tensors, by_position = list(args), []
+        for name in names:
+            if tensors:
+                by_position.append(keywords.pop(name) if name in signature.attributes else tensors.pop(0))
+        return function(*by_position, *tensors, **keywords)
+
+    return call

@@ -198,6 +198,9 @@ class Selection(Limits):
         why = "count is too small" if is_too_few else no_input
         if lacking and self.dtypes is not None and not is_too_few:
             raise OpError(op.name, Rule.ARGUMENT, f"{lacking} would get no case, since {why}")
+        if level != "quick" and not (shapes or self.count):
+            rules = Rules(template, Dealer(self.seed))
+            chosen += filter(None, rules.calls(rules.pairs_of_dtypes()))
         if self.tile or self.cores:
             chosen += self._aimed(template)
         if level == "full" and not shapes:

@@ -14,7 +14,7 @@ from ..._base.tensors import round_up
 from ..._ops.matching import Label
 from .._cases.case import Case
 from .._cases.cropping import names_with_a_start, shrunk_from
-from .._cases.fitting import fitted, highest_rank
+from .._cases.fitting import fitted, highest_rank, traits
 from .._cases.layouts import is_stated
 from .._cases.sizing import fewest_axes, masks_of, resized
 from .._cases.variations import EVEN, with_other_data
@@ -99,7 +99,8 @@ class Shrinker:
                 self._findings.append(f"it fails with an {name} of {dtype}, and passes with the usual dtype")
         in_full = resized(self._case, self._case.form.lengths, masks={})
         if masks_of(self._case) and self._passes_else_take(in_full):
-            self._findings.append("it needs broadcasting")
+            is_broadcast = "broadcasting" in traits(self._case)
+            self._findings.append("it needs broadcasting" if is_broadcast else "it needs a longer input")
         had_layouts, needed = bool(self._case.layouts), []
         for name, layout in self._case.layouts.items():
             others = {other: each for other, each in self._case.layouts.items() if other != name}

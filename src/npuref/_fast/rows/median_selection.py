@@ -11,15 +11,14 @@ import numpy as np
 
 from ..._base.dtypes import Array, bits, is_float, order_keys
 from .. import blocks
-from . import row_blocks
+from . import row_blocks, sorting
 from .counting import count
 from .row_blocks import Piece, RowBlock
 
 # The longest rows for a method, by the size of a key in bytes. Ranking costs n / 2 comparisons an element.
 _LONGEST_RANKED = {1: 32, 2: 32, 4: 24, 8: 14}
-# Only numpy 2 has vector code for partitioning. Ties stall it on long rows, and 64-bit keys can tie.
+# Ties stall numpy's vector code for partitioning on long rows, and 64-bit keys can tie.
 _LONGEST_PARTITIONED = {1: 1 << 16, 2: 1 << 16, 4: 1 << 16, 8: 256}
-_HAS_VECTOR_PARTITION = not np.__version__.startswith("1.")
 # Up to this many elements the number of numpy calls decides, and partitioning makes the fewest.
 _SMALL = 1 << 14
 # Too few longer rows fit a piece to make long runs as columns. Dense rows are worth turning only if short.
@@ -56,7 +55,7 @@ def _element_bytes(rows: Array) -> int:
 
 
 def _suits_partition(rows: Array) -> bool:
-    is_quick = _HAS_VECTOR_PARTITION and rows.shape[-1] <= _LONGEST_PARTITIONED[rows.itemsize]
+    is_quick = sorting.HAS_VECTOR_SORT and rows.shape[-1] <= _LONGEST_PARTITIONED[rows.itemsize]
     return rows.size <= _SMALL or (is_quick and not _suits_rank(rows))
 
 

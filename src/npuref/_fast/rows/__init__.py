@@ -1,0 +1,1 @@
+"""Speed along an axis: blocks of rows, counting around a value, sorting, and selecting a median."""

@@ -1,0 +1,55 @@
+"""numpy's take_along_axis and put_along_axis, by flat positions, which are several times quicker.
+
+An index holds positions from 0 up, all within their axis. On its other axes it may be shorter than `x`.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..._base.dtypes import Array, Shape, bits
+from .. import blocks
+
+# Sorting a position costs as much as clearing and counting this many marks.
+_MARKS_FOR_A_POSITION = 64
+
+
+def take(x: Array, index: Array, axis: int) -> Array:
+    if x.size <= 4 * index.size:  # a larger table is not worth its copy
+        x = blocks.dense(x)
+    if blocks.is_plain(x):
+        return np.asarray(bits(x).take(_places(x.shape, index, axis), mode="wrap")).view(x.dtype)
+    return np.take_along_axis(bits(x)[_corner(index, axis)], index, axis).view(x.dtype)
+
+
+def put(x: Array, index: Array, values: Array, axis: int) -> None:
+    """`x` is in C order. `values` may be longer than the index."""
+    bits(x).reshape(-1)[_places(x.shape, index, axis)] = bits(values)[tuple(map(slice, index.shape))]
+
+
+def are_distinct(rows: Array, length: int) -> bool:
+    """Whether no row has a position twice. All are below `length`."""
+    if length > _MARKS_FOR_A_POSITION * rows.shape[-1]:
+        ordered = np.sort(rows)
+        return not (ordered[..., 1:] == ordered[..., :-1]).any()
+    marks = np.zeros((*rows.shape[:-1], length), bool)
+    marks.reshape(-1)[_places(marks.shape, rows, -1)] = True
+    return bool(np.count_nonzero(marks) == rows.size)
+
+
+def _corner(index: Array, axis: int) -> blocks.Block:
+    return tuple(slice(None if each == axis % index.ndim else n) for each, n in enumerate(index.shape))
+
+
+def _places(shape: Shape, index: Array, axis: int) -> Array:
+    """In a tensor of this shape and C order."""
+    axis %= len(shape)
+    steps = [math.prod(shape[each + 1 :]) for each in range(len(shape))]
+    grids = np.indices([1 if each == axis else n for each, n in enumerate(index.shape)], sparse=True)
+    starts = sum(grid * step for grid, step in zip(grids, steps))
+    places = index.astype(np.intp, copy=False)
+    if steps[axis] > 1:
+        places = places * steps[axis]
+    return np.asarray(places + starts) if np.size(starts) > 1 else places
