@@ -1,74 +1,46 @@
-"""Four ops of your own. Try one: npuref test examples/described_ops.py:topk --torch torch:topk"""
+"""Three ops of your own. Try one: npuref test examples/described_ops.py:roll --torch torch:roll"""
+
+import itertools
 
 import numpy as np
 
-from npuref import Attr, Axis, Flag, In, Index, InOut, Out, Positions, define
+from npuref import Attr, In, Out, define
 
-maximum = define(
-    "maximum",
-    np.maximum,
+bitwise_and = define(
+    "bitwise_and",
+    lambda x, other: x & other,
+    {"x": In("*shape", broadcasts=True), "other": In("*shape", broadcasts=True), "out": Out("*shape")},
+    dtypes=["int8", "int16", "int32", "int64", "uint8", "bool"],
+    api="aclnnBitwiseAndTensor",
+    mistakes={"this is a logical and": lambda x, other: np.logical_and(x, other).astype(x.dtype)},
+)
+
+
+def _some_shifts(shape):
+    """None, a few either way, almost a whole turn, more than a turn, and two at once."""
+    return [[1], [0], [-3], [shape[-1] - 1], [shape[-1] + 2], [33, -2]] if shape else []
+
+
+def _some_dims(shape, shifts):
+    return itertools.product(range(-len(shape), len(shape)), repeat=len(shifts))
+
+
+def _roll(x, shifts, dims):
+    return np.roll(x, shifts, dims)
+
+
+# Its elements move along the axes, so npuref must not cut those into parts: that is what `whole` says.
+roll = define(
+    "roll",
+    _roll,
     {
-        "x": In("*shape", broadcasts=True),
-        "other": In("*shape", broadcasts=True),
-        "out": Out("*shape", any_nan=True, either_zero=True),
+        "x": In("*shape"),
+        "shifts": Attr(_some_shifts, type=list, any_value=True),
+        "dims": Attr(_some_dims, type=list, any_value=True),
+        "out": Out("*shape"),
     },
-    mistakes={"a NaN was ignored": np.fmax},
+    whole="shape",
+    mistakes={"it rolls the other way": lambda x, shifts, dims: _roll(x, [-each for each in shifts], dims)},
 )
 
-
-def _topk(x, k, dim, largest=True):
-    order = np.argsort(x, dim, kind="stable")  # NaNs come last, so they are the largest
-    indices = (np.flip(order, dim) if largest else order).take(np.arange(k), dim)
-    return np.take_along_axis(x, indices, dim), indices
-
-
-topk = define(
-    "topk",
-    _topk,
-    {
-        "x": In("*outer n *inner"),
-        "k": Attr(lambda n: range(n + 1)),
-        "dim": Axis("n"),
-        "largest": Flag(),
-        "values": Out("*outer k *inner"),
-        "indices": Positions("*outer k *inner", along="n"),
-    },
-)
-
-
-def _scatter_nd(x, indices, updates):
-    x[tuple(np.moveaxis(indices, -1, 0))] = updates
-
-
-scatter_nd_ = define(
-    "scatter_nd_",
-    _scatter_nd,
-    {
-        "x": InOut("*table *slice"),
-        "indices": Index("*tuples #table", into="table", unique=True),
-        "updates": In("*tuples *slice"),
-    },
-    api="aclnnScatterNdUpdate",
-)
-
-CAST_DTYPES = ["float16", "bfloat16", "float32", "int8", "uint8", "int32", "int64", "bool"]
-
-
-def _fits(x, to):
-    """A float past an integer type's range has no result. An integer may round twice, by way of float32."""
-    may_overflow = to.kind in "iu" and x.dtype.kind not in "iub"
-    may_round_twice = to.name == "bfloat16" and x.dtype.kind in "iu"
-    if not (may_overflow or may_round_twice):
-        return True
-    wide = x.astype(np.float64)
-    if may_round_twice:
-        return (wide == wide.astype(np.float32)) & (abs(wide) <= 2**53)  # past that, wide is not exact
-    return (np.trunc(wide) >= np.iinfo(to).min) & (wide < np.iinfo(to).max + 1.0)
-
-
-cast = define(
-    "cast",
-    lambda x, to: x.astype(to),
-    {"x": In("*shape", defined=_fits), "to": Attr(CAST_DTYPES), "out": Out("*shape", "to", any_nan=True)},
-    dtypes=CAST_DTYPES,
-)
+ge = define("ge", lambda x, other: x >= other, like="gt", api="aclnnGeTensor")

@@ -40,3 +40,20 @@ def onnx_gather_nd(params, indices, threads=1):
     data = dtypes.bits(params) if dtypes.name_of(params.dtype) == "bfloat16" else params
     feeds = {"params": data, "indices": indices.astype(np.int64, copy=False)}
     return _session(data.dtype, threads).run(None, feeds)[0].view(params.dtype)
+
+
+def _scatter_nd_(x, indices, updates):
+    return x.index_put_(indices.unbind(-1), updates)
+
+
+#: The further ops that PyTorch has under no such name.
+_SPELLED_OUT = {
+    "cast": lambda x, to: x.to(to, copy=True),
+    "scatter_nd": lambda x, indices, updates: _scatter_nd_(x.clone(), indices, updates),
+    "scatter_nd_": _scatter_nd_,
+    "pad": torch.nn.functional.pad,
+}
+
+
+def in_torch(op):
+    return _SPELLED_OUT.get(op) or getattr(torch, op)

@@ -12,6 +12,7 @@ from npuref import SetupError, testing
 from npuref._ops import CORE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+DESCRIBED = Path(__file__).with_name("described.py")
 QUICK = ["--level", "quick", "--dtype", "f32", "--max-elements", "3000"]
 
 
@@ -35,9 +36,9 @@ def test_a_right_library_passes_and_all_is_freed(npuref_cli, op):
     assert re.fullmatch(r"device 0 pid \d+\nfinalize leaks=0\n", Path("log").read_text())
 
 
-@pytest.mark.parametrize("op", ["rounding_ops.py:ceil", "kthvalue_op.py:kthvalue"])
+@pytest.mark.parametrize("op", ["ceil", "kthvalue"])
 def test_an_op_of_the_users_own(npuref_cli, op):
-    assert npuref_cli("test", EXAMPLES / op, "--aclnn", *QUICK)[0] == 0
+    assert npuref_cli("test", f"{DESCRIBED}:{op}", "--aclnn", *QUICK)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,7 @@ def test_cases_one_by_one_share_a_worker():
         (["floor", "--aclnn", ""], "it is empty"),
         (["floor", "--aclnn", "LIB/libopapi_nn.so"], "has no aclnnFloor of its own"),
         (["median_dim", "--aclnn", "LIB/libopapi_math.so"], "aclnnMedianDimGetWorkspaceSize is not in"),
-        ([EXAMPLES / "rounding_ops.py:trunc", "--aclnn"], "aclnnTruncGetWorkspaceSize is not in"),
+        ([EXAMPLES / "described_ops.py:roll", "--aclnn"], "aclnnRollGetWorkspaceSize is not in"),
         (["floor", "--aclnn", __file__], "cannot load"),
     ],
 )

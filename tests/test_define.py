@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import described
 import numpy as np
 import pytest
 from conftest import copy_goldens
@@ -20,12 +21,9 @@ from npuref._base import dtypes
 from npuref.testing import strategies, ttk
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-FILES = {
-    **dict.fromkeys(("ceil", "trunc", "round"), "rounding_ops.py"),
-    "nanmedian": "nanmedian_op.py",
-    "kthvalue": "kthvalue_op.py",
-}
-OPS = {name: runpy.run_path(str(EXAMPLES / file))[name] for name, file in FILES.items()}
+DESCRIBED = Path(__file__).with_name("described.py")
+OPS = {name: getattr(described, name) for name in ("ceil", "trunc", "round", "kthvalue")}
+OPS["nanmedian"] = runpy.run_path(str(EXAMPLES / "nanmedian_op.py"))["nanmedian"]
 X = np.float32([[3, np.nan, 1, 2], [-1.5, 0.5, 2.5, -0.5]])
 
 
@@ -159,9 +157,9 @@ def test_its_dtypes_and_its_models_targets_both_hold():
             OPS["ceil"](x, target=target)
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", OPS)
 def test_the_command_line_and_a_folder_that_needs_no_code(npuref_cli, name):
-    shutil.copy(EXAMPLES / FILES[name], "mine.py")
+    shutil.copy(EXAMPLES / "nanmedian_op.py" if name == "nanmedian" else DESCRIBED, "mine.py")
     op = f"mine.py:{name}"
     assert (
         npuref_cli("test", op, "--python", op, "--count", 30, "--dtype", "bf16", "--max-elements", "3000")[0]
@@ -180,7 +178,7 @@ def test_the_command_line_and_a_folder_that_needs_no_code(npuref_cli, name):
 
 def test_an_added_attribute_is_a_flag(npuref_cli):
     np.save("x.npy", X)
-    call = [EXAMPLES / "kthvalue_op.py:kthvalue", "-i", "x.npy", "-o", "v.npy", "i.npy", "--dim", 1]
+    call = [f"{DESCRIBED}:kthvalue", "-i", "x.npy", "-o", "v.npy", "i.npy", "--dim", 1]
     assert npuref_cli("golden", *call, "--k", 3)[0] == 0 and np.load("v.npy").tolist() == [3, 0.5]
     assert [npuref_cli("check", *call, *k)[0] for k in (["--k", 3], ["--k", 2], [])] == [0, 1, 2]
 

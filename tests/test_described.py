@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from conftest import copy_goldens, tiny_blocks
 from definitions import assert_same, bits
-from described import EXAMPLE, OPS, cast, clear_, maximum, pad, permute, scatter_nd_, sort, topk
+from described import OPS, cast, clear_, maximum, pad, permute, scatter_nd_, sort, topk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernels import quiet
@@ -22,6 +22,7 @@ from npuref import Attr, Axis, Flag, In, Index, InOut, OpError, Out, Positions, 
 from npuref.testing import strategies
 from npuref.testing._cases.layouts import ALL_LAYOUTS
 
+EXAMPLE = Path(__file__).with_name("described.py")
 FOUR = ["maximum", "topk", "scatter_nd_", "cast"]
 SMALL = {"level": "quick", "max_elements": 3000}
 NAN = float("nan")
@@ -303,7 +304,7 @@ def test_attributes_are_flags(npuref_cli):
     assert npuref_cli("golden", *call, "--no-largest")[0] == 0 and np.load("v.npy").tolist() == [-1.5]
     assert [npuref_cli("check", *call, *flag)[0] for flag in (["--no-largest"], [])] == [0, 1]
     assert npuref_cli("golden", f"{EXAMPLE}:cast", "-i", "x.npy", "-o", "y.npy", "--to", "i8")[0] == 0
-    call = [f"{Path(__file__).with_name('described.py')}:pad", "-i", "y.npy", "-o", "z.npy"]
+    call = [f"{EXAMPLE}:pad", "-i", "y.npy", "-o", "z.npy"]
     np.save("y.npy", np.load("y.npy").astype("f4"))
     assert npuref_cli("golden", *call, "--pad", "1,0", "--value", -0.5)[0] == 0
     assert np.load("z.npy").tolist() == [-0.5, -1, 7, 7, 0]

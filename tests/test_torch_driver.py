@@ -165,7 +165,7 @@ npu.set_device, npu.get_device_name = lambda device: None, lambda index: os.envi
 torch._register_device_module("npu", npu)
 """
 ON_THE_NPU = ["--device", "npu:0", "--json"]
-CEIL = [f"{Path(__file__).parents[1]}/examples/rounding_ops.py:ceil", "--only", "ceil-float32-mixed-99"]
+CEIL = [f"{Path(__file__).parent}/described.py:ceil", "--only", "ceil-float32-mixed-99"]
 
 
 @pytest.fixture(scope="module")

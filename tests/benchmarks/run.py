@@ -16,14 +16,17 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import geometric_mean
 
+import families
 import numpy as np
+from families import random, rng
 
 import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
 from npuref._fast.blocks import thread_count
-from npuref._ops import CORE
+from npuref._ops import CORE, built_in
 
 TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
@@ -34,19 +37,11 @@ import stand_in  # noqa: E402
 PEERS = bool(find_spec("torch"))
 if PEERS:
     import torch
-    from peers import onnx_gather_nd, to_torch
+    from peers import in_torch, onnx_gather_nd, to_torch
 
     torch.set_num_threads(thread_count())
 
-rng = np.random.default_rng(0)
 M = 1 << 20
-
-
-def random(shape, name):
-    dtype = dtypes.parse(name)
-    if name in dtypes.FLOATS:
-        return (100 * rng.standard_normal(shape, np.float32)).astype(dtype)
-    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
 def tuples(shape, count, depth, dtype=np.int64):
@@ -84,7 +79,7 @@ def table(title, columns, rows):
     for label, row in rows:
         ratios += row
         print(f"| {label} | {' | '.join(f'{ratio:.2f}' for ratio in row)} |", flush=True)
-    print(f"\nGeometric mean {math.exp(np.mean(np.log(ratios))):.2f}, lowest {min(ratios):.2f}.")
+    print(f"\nGeometric mean {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}.")
 
 
 def race_median(x, dim, **timing):
@@ -148,6 +143,69 @@ def median_judge():
 
     if PEERS:
         median_table("judging a right median: shape, dim", ratio)
+
+
+def torch_call(op, inputs, attrs):
+    """PyTorch's op, with its results in a tuple."""
+    x, *others = map(to_torch, inputs)
+    attrs = {key: getattr(torch, str(value)) if key == "to" else value for key, value in attrs.items()}
+    if op in ("gather", "index_select", "scatter"):
+        others.insert(0, attrs.pop("dim"))
+    if op == "scatter_nd_":
+        op = "scatter_nd"  # a test keeps the input, and so must copy it
+
+    def call():
+        results = in_torch(op)(x, *others, **attrs)
+        return results if isinstance(results, tuple) else (results,)
+
+    return call
+
+
+def race_judging(op, inputs, attrs):
+    """On PyTorch's own answer, so that ties are as a kernel leaves them."""
+    peer = torch_call(op, inputs, attrs)
+    outputs = [x.contiguous() for x in peer()]
+
+    def theirs():
+        assert all(map(torch.equal, peer(), outputs))
+
+    return race(partial(testing.assert_matches, op, inputs, outputs, **attrs), theirs, agree=False, rounds=5)
+
+
+def race_golden(op, inputs, attrs):
+    peer = torch_call(op, inputs, attrs)
+    ours = partial(getattr(npuref, op.rstrip("_")), *inputs, **attrs)
+    return race(ours, lambda: [x.contiguous() for x in peer()], agree=False, rounds=3)
+
+
+def family_table(title, ops, ratio):
+    """The mean and the lowest ratio of each op."""
+    found = {}
+    for op in ops:
+        for name in families.DTYPES:
+            for label, inputs, attrs in families.calls(op, name):
+                found[op, label, name] = ratio(op, inputs, attrs)
+    print(f"\n| {title} | mean | lowest | which is |\n|---|---|---|---|")
+    groups = {op: [key for key in found if key[0] == op] for op in ops}
+    means = []
+    for op, keys in groups.items():
+        means.append(geometric_mean(found[key] for key in keys))
+        worst = min(keys, key=found.get)
+        print(f"| {op} | {means[-1]:.2f} | {found[worst]:.2f} | {worst[1]}, {worst[2]} |")
+    print(f"\nGeometric mean of the ops {geometric_mean(means):.2f}, lowest {min(found.values()):.2f}.")
+
+
+FURTHER = [op for op in built_in() if op not in CORE]
+
+
+def further_judge():
+    if PEERS:
+        family_table("judging a right answer", FURTHER, race_judging)
+
+
+def further_golden():
+    if PEERS:
+        family_table("golden", FURTHER, race_golden)
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):
@@ -437,6 +495,8 @@ def memory():
 SECTIONS = [
     median,
     median_judge,
+    further_judge,
+    further_golden,
     drivers,
     elementwise,
     gather,

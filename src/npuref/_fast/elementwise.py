@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import Array, DType, bits, is_float, name_of, order_keys
+from .._base.dtypes import Array, DType, bits, is_float, name_of, unsigned
 from . import blocks
 
 Function = Callable[[Array], Array]
@@ -26,7 +26,7 @@ def suits_a_table(x: Array) -> bool:
 
 
 def all_patterns(dtype: DType) -> Array:
-    return np.arange(_PATTERNS, dtype=np.uint16).view(dtype)
+    return np.arange(1 << 8 * dtype.itemsize, dtype=unsigned(dtype)).view(dtype)
 
 
 def look_up(table: Array, x: Array, out: Array) -> None:
@@ -44,32 +44,17 @@ def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> N
         blocks.map_elements(partial(_round, ufunc), x, out)
 
 
-def widened(x: Array) -> Array:
-    """A 16-bit float as float32, and anything else as it is."""
-    if x.dtype == np.float16:
-        return np.asarray(_table(_as_float32, x.dtype).take(bits(x), mode="wrap"))
-    return _as_float32(x) if name_of(x.dtype) == "bfloat16" else x
+def apply(function: Function, x: Array, out: Array) -> None:
+    """`out[...] = function(x)`. For float16, and to it from 8 bits, all patterns are computed once."""
+    if x.itemsize <= 2 and np.float16 in (x.dtype, out.dtype) and x.size >= _PATTERNS:
+        look_up(_table(function, x.dtype), x, out)
+    else:
+        blocks.map_elements(partial(_apply, function), x, out, scratch=8)
 
 
-def _as_float32(x: Array) -> Array:
-    return x.astype(np.float32)
-
-
-def compare(ufunc: np.ufunc, x: Array, other: Array) -> Array:
-    """`ufunc(x, other)`, for a comparison that is false for a NaN."""
-    if not (is_float(x.dtype) and x.itemsize == 2):
-        return np.asarray(ufunc(x, other))
-    (keys, nans), (other_keys, other_nans) = order_keys(x), order_keys(other)
-    result = np.asarray(ufunc(keys, other_keys))
-    for each in (nans, other_nans):
-        if each is not None:
-            result &= ~each
-    return result
-
-
-def choose(condition: Array, x: Array, other: Array) -> Array:
-    """`np.where`, which is slow for its branch on each element."""
-    return np.asarray(((bits(x) ^ bits(other)) * condition) ^ bits(other)).view(x.dtype)
+def _apply(function: Function, x: Array, out: Array) -> None:
+    with np.errstate(all="ignore"):
+        out[...] = function(x)
 
 
 def below_zero(x: Array, out: Array) -> None:

@@ -2,25 +2,29 @@
 
 A float is rounded to the nearest, with halves to even, or is cut toward zero for an integer type. An integer
 wraps. For bool, all but zero is true. A NaN stays a NaN, of no particular sign or payload.
-Two kinds of value have no one right result, and are refused: a float that its integer type cannot hold, and
-a value for which it matters whether it is rounded to float32 on its way to a 16-bit float.
+A float that its integer type cannot hold has no result, and is refused. On its way to a 16-bit float,
+a kernel may first round a wider value to float32. The golden rounds once.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from .._base import dtypes, targets, validation
-from .._base.dtypes import Array, DType, bits, is_float, is_nan, name_of
+from .._base.dtypes import Array, DType, bits, differs, is_float, name_of
 from .._base.errors import Rule
 from .._base.tensors import Spec, Tensor
-from .._fast.elementwise import widened
+from .._fast import blocks, elementwise
+from .._fast.floats import converted, farthest
 from .attributes import Attrs
+from .data_rules import refuse_bad_data
 from .matching import Form
 from .op import TAKES_COMPLEX, Op
+from .parts import Call
 from .roles import Attr, In, Out
 from .signature import Signature
 
@@ -37,36 +41,68 @@ _PROMISED = {
 def definition(x: Array, to: DType) -> Array:
     if x.dtype == to:
         return x
-    return (x.astype(np.float32) if _may_round_twice(x.dtype, to) else widened(x)).astype(to)
+    return converted(_off_the_halves(x) if name_of(to) == "bfloat16" and _is_wide(x.dtype) else x, to)
 
 
-def _may_round_twice(dtype: DType, to: DType) -> bool:
-    """An integer that float32 cannot hold is too large for float16 in any case."""
-    is_wider = dtype.itemsize >= 4 and dtype != np.float32
-    return is_wider and (name_of(to) == "bfloat16" or (to == np.float16 and dtype.kind == "f"))
+def _is_wide(dtype: DType) -> bool:
+    """Whether it has values that float32 lacks."""
+    return dtype.itemsize >= 4 and dtype != np.float32
 
 
-def has_a_result(x: Array, to: DType, target: str | None) -> Array | bool:
+def _off_the_halves(x: Array) -> Array:
+    """As float32. What only that rounding has put halfway between two bfloat16 is moved one step back."""
+    nearest = x.astype(np.float32, order="C")
+    patterns = bits(nearest).reshape(-1)
+    halves = np.flatnonzero(patterns & np.uint32(0xFFFF) == 0x8000)
+    exact, rounded = x.flat[halves], nearest.flat[halves].astype(x.dtype)
+    patterns[halves] += np.abs(exact) > np.abs(rounded)
+    patterns[halves] -= np.abs(exact) < np.abs(rounded)
+    return nearest
+
+
+def _rounded_twice(x: Array, to: DType) -> Array:
+    may_do_so = is_float(to) and to.itemsize == 2 and _is_wide(x.dtype)
+    return definition(x.astype(np.float32) if may_do_so else x, to)
+
+
+@cache
+def _casting_to(to: DType) -> Callable[[Array], Array]:
+    """Always the same function, so that its table is kept."""
+    return partial(definition, to=to)
+
+
+def fill(call: Call) -> None:
+    elementwise.apply(_casting_to(call.attrs["to"]), call.inputs[0], call.outputs[0])
+
+
+def has_a_result(x: Array, to: DType, target: str | None, for_a_case: bool) -> Array | bool:
     chips, low, high = _PROMISED.get((name_of(x.dtype), name_of(to)), ((), 0, 0))
     if target in chips:
         return np.asarray((low < x) & (x < high))
-    if target in targets.FIRST_CHIPS and is_float(to):  # they saturate
-        return np.isfinite(definition(x, to)) & has_a_result(x, to, None)
     if is_float(x.dtype) and to.kind in "iu":
-        whole = np.trunc(widened(x))
-        return np.asarray((whole >= float(np.iinfo(to).min)) & (whole < float(np.iinfo(to).max + 1)))
-    if _may_round_twice(x.dtype, to):
-        return np.asarray((bits(_rounded_to_odd(x).astype(to)) == bits(definition(x, to))) | is_nan(x))
+        whole, ends = np.trunc(_wide(x)), np.iinfo(to)
+        return np.asarray((whole >= float(ends.min)) & (whole < float(ends.max + 1)))
+    if for_a_case and is_float(to):
+        right = definition(x, to)
+        saturates = target in targets.FIRST_CHIPS and ~np.isfinite(right)
+        return np.asarray(~(differs(right, _rounded_twice(x, to), any_nan=True) | saturates))
     return True
 
 
-def _rounded_to_odd(x: Array) -> Array:
-    """As float32, with the last bit set unless that is exact. Rounding this again is rounding `x` once."""
-    nearest = x.astype(np.float32)
-    back = nearest.astype(x.dtype)
-    is_inexact = back != x
-    is_too_far = is_inexact & ((back > x) == (x > 0))
-    return np.asarray((bits(nearest) - is_too_far) | is_inexact).view(np.float32)
+def _wide(x: Array) -> Array:
+    return converted(x, np.dtype(np.float64))
+
+
+def check_data(op: str, call: Call) -> None:
+    """If the farthest values have a result, all have."""
+    (x,), to = call.inputs, call.attrs["to"]
+    if is_float(x.dtype) and to.kind in "iu" and x.size:
+        ends = blocks.each(
+            lambda block: farthest(blocks.part(x, block)), blocks.split(x.shape, blocks.capacity(4))
+        )
+        with np.errstate(all="ignore"):
+            if not np.all(has_a_result(np.concatenate(ends), to, None, False)):
+                refuse_bad_data(op, call)
 
 
 def as_element(value: float, dtype: DType) -> Array:
@@ -79,7 +115,7 @@ def not_held(dtype: DType, value: float) -> str | None:
     """Why such a number is refused. As in PyTorch it may be rounded or cut, but must not overflow."""
     number = np.array([value])
     with np.errstate(all="ignore"):
-        is_held = number.dtype != object and bool(np.all(has_a_result(number, dtype, None)))
+        is_held = number.dtype != object and bool(np.all(has_a_result(number, dtype, None, False)))
     if is_held and is_float(dtype):
         is_held = math.isinf(value) == math.isinf(as_element(value, dtype))
     elif is_held and dtype.kind != "b":
@@ -92,11 +128,11 @@ def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: s
 
 
 def _to_nearest(x: Array, to: DType) -> Array:
-    return definition(np.rint(widened(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
+    return definition(np.rint(_wide(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
 
 
 def _rounded_down(x: Array, to: DType) -> Array:
-    return definition(np.floor(widened(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
+    return definition(np.floor(_wide(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
 
 
 def _toward_zero(x: Array, to: DType) -> Array:
@@ -124,12 +160,15 @@ cast = Op(
             "out": Out("*shape", "to", any_nan=True),
         },
         c_names={"x": "self", "to": "dtype"},
+        also_right=_rounded_twice,
     ),
     support=targets.support(dtypes.ALL, dtypes.ALL),
     dense_on_ascend=lambda name, dtype: name == "x" and dtype.kind == "b",
     unchecked={**TAKES_COMPLEX, Rule.OUT_DTYPE: ("out",)},
     rules=rules,
+    check_data=check_data,
     definition=definition,
+    fill=fill,
     mistakes={
         "floats were rounded to the nearest integer, and not cut toward zero": _to_nearest,
         "floats were rounded down, and not cut toward zero": _rounded_down,

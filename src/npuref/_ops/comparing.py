@@ -15,7 +15,7 @@ from .._base.dtypes import ALL, FLOATS, Array, bits, is_nan, name_of
 from .._base.errors import OpError, Rule
 from .._base.targets import USUAL_INTEGERS, Support, support
 from .._base.tensors import Tensor
-from .._fast.elementwise import choose, compare
+from .._fast.floats import choose, compare, extreme
 from .attributes import Attrs
 from .matching import Form
 from .op import Op
@@ -29,13 +29,6 @@ _UNCHECKED = {Rule.DTYPE: ("other",), Rule.OUT_DTYPE: ("out",)}
 _USUAL = (*FLOATS, *USUAL_INTEGERS, "bool")
 _FIRST_MINIMUM = ("float16", "float32", "float64", *USUAL_INTEGERS)
 _MOST_RUNS = 5
-
-
-def _extreme(wins: np.ufunc, x: Array, other: Array) -> Array:
-    """Unlike np.maximum, it gives the same zero and the same NaN on every CPU."""
-    if not dtypes.is_float(x.dtype):
-        return np.asarray((np.maximum if wins is np.greater_equal else np.minimum)(x, other))
-    return choose(compare(wins, x, other) | is_nan(x), x, other)
 
 
 def _with_bits(view: Callable[[Array], Array], definition: Callable[..., Array]) -> Callable[..., Array]:
@@ -53,8 +46,8 @@ def _by_bits(definition: Callable[..., Array]) -> dict[str, Any]:
     }
 
 
-def _extreme_op(name: str, which: str, wins: np.ufunc, on_targets: Support) -> Op:
-    definition = partial(_extreme, wins)
+def _extreme_op(name: str, which: str, ufunc: np.ufunc, wins: np.ufunc, on_targets: Support) -> Op:
+    definition = partial(extreme, ufunc)
     return Op(
         name=name,
         contract=f"The {which} of `x` and `other`. A NaN gives a NaN. Of -0 and +0, either is right.",
@@ -102,11 +95,12 @@ def _by_arithmetic(condition: Array, x: Array, other: Array) -> Array:
     return np.asarray(x * condition.astype(x.dtype) + other * (~condition).astype(x.dtype))
 
 
-maximum = _extreme_op("maximum", "larger", np.greater_equal, support(ALL, _USUAL))
+maximum = _extreme_op("maximum", "larger", np.maximum, np.greater_equal, support(ALL, _USUAL))
 minimum = replace(
     _extreme_op(
         "minimum",
         "smaller",
+        np.minimum,
         np.less_equal,
         support(ALL, _USUAL, Ascend310P=_FIRST_MINIMUM, Ascend910=_FIRST_MINIMUM),
     ),

@@ -88,7 +88,12 @@ def _in_functions(signature: Signature) -> Iterator[str]:
         known = [*signature.names, *signature.types, "dtype", "inputs"]
         if isinstance(role, In):  # its function is given the tensor first
             function = role.defined
-            known = [*(asked_by(function)[:1] if callable(function) else ()), *signature.types, "target"]
+            known = [
+                *(asked_by(function)[:1] if callable(function) else ()),
+                *signature.types,
+                "target",
+                "for_a_case",
+            ]
         elif isinstance(role, Attr):
             yield from _asks_too_much(name, role.refuses, known)
             function = role.choices

@@ -33,6 +33,14 @@ def refuse_bad_data(op: str, call: Call) -> None:
         _require_defined(op, call, name, call.input(name))
 
 
+def has_good_data(call: Call) -> bool:
+    try:
+        refuse_bad_data("", call)
+    except OpError:
+        return False
+    return True
+
+
 def empty_row(signature: Signature, form: Form) -> str | None:
     """The name of an empty axis from which an output would have to take an element."""
     for name in (name for name in signature.row_names if form.lengths[name] == (0,)):
@@ -50,10 +58,8 @@ def may_be_negative(role: Index, attrs: Attrs) -> bool:
     return bool(attrs[role.negative] if isinstance(role.negative, str) else role.negative)
 
 
-def is_defined(
-    op: str, signature: Signature, name: str, x: Array, attrs: Attrs, target: str | None = None
-) -> Array:
-    """Which elements of an input, or of any part of it, have one right result. Only cases give a target."""
+def is_defined(op: str, signature: Signature, name: str, x: Array, attrs: Attrs) -> Array:
+    """Which elements of an input, or of any part of it, have one right result."""
     role = signature.roles[name]
     assert isinstance(role, In) and role.defined
 
@@ -62,7 +68,12 @@ def is_defined(
 
     # It gets a copy, since it may write to it.
     mask: Array = ask(
-        op, f"what is defined in {name}", role.defined, {**attrs, "target": target}, as_mask, np.copy(x)
+        op,
+        f"what is defined in {name}",
+        role.defined,
+        {"target": None, "for_a_case": False, **attrs},
+        as_mask,
+        np.copy(x),
     )
     return mask
 

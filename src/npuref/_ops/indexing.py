@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from .._base.tensors import Tensor
 from .._fast import blocks, take
 from .._fast.rows import along
 from .attributes import Attrs
+from .data_rules import has_good_data
 from .matching import Form
 from .op import TAKES_COMPLEX, Op
-from .parts import Call
+from .parts import Call, Parts
 from .roles import Axis, Fixed, In, Index, InOut, Out
 from .signature import Signature
 
@@ -41,6 +43,22 @@ def _scatter(x: Array, index: Array, src: Array, dim: int) -> Array:
     return out
 
 
+def _is_right_along_dim(definition: Callable[..., Array], call: Call, exact: bool) -> bool:
+    """The definition on each part. Checking its index then, and not before, saves a pass over memory."""
+    parts, dim = Parts(call), call.attrs["dim"]
+    length, must_differ = call.inputs[0].shape[dim], call.signature.indexes["index"].unique
+
+    def in_part(block: blocks.Block) -> bool:
+        x, index, *src = (part := parts[block]).inputs
+        if (inside := along.inside(index, length)) is None:
+            return False
+        if must_differ and not along.are_distinct(inside, length, dim):
+            return False
+        return not (bits(definition(x, inside, *src, dim)) != bits(part.outputs[0])).any()
+
+    return all(blocks.each(in_part, parts.blocks(blocks.capacity(8))))
+
+
 def _scatter_nd(x: Array, indices: Array, updates: Array) -> Array:
     out = x.copy()
     bits(out)[tuple(np.moveaxis(indices, -1, 0))] = bits(updates)
@@ -57,7 +75,7 @@ def _fill_scatter_nd(call: Call) -> None:
 def _is_scattered(call: Call, exact: bool) -> bool:
     """The updates are in their places, and no more elements have changed than they change."""
     (x, indices, updates), (out,) = call.inputs, call.outputs
-    if take.differences_at(out, indices, updates):
+    if not has_good_data(call) or take.differences_at(out, indices, updates):
         return False
     return blocks.differences(x, out) == take.differences_at(x, indices, updates)
 
@@ -97,6 +115,7 @@ gather = Op(
     tensor_support=_INDEX,
     ruled_out={None: ("negative-indices",)},  # the vendor takes them, but PyTorch does not
     definition=_gather,
+    is_right=partial(_is_right_along_dim, along.take),
     size_words=_SIZE_WORDS,
 )
 index_select = Op(
@@ -139,6 +158,7 @@ scatter = Op(
     tensor_support=_INDEX,
     unchecked=TAKES_COMPLEX,
     definition=_scatter,
+    is_right=partial(_is_right_along_dim, _scatter),
     size_words=_SIZE_WORDS,
 )
 

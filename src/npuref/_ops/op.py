@@ -60,7 +60,8 @@ class Op:
     #: (op's name, call). Refuses inputs that have no result.
     check_data: Callable[[str, Call], None] = refuse_bad_data
     proof: Proof | None = None
-    #: (call, exact) -> whether its outputs are right, by a quick check. If not, the golden says where.
+    #: (call, exact) -> whether its data has a result and its outputs are right, by a quick check.
+    #: It is given no empty tensor. After a false, `check_data` and the golden say what is wrong.
     is_right: Callable[[Call, bool], bool] | None = None
     #: Wrong definitions that kernels are known to follow, by the words that name each as a cause.
     #: A tuple has the ways in which one mistake is made.

@@ -5,7 +5,9 @@ Each check takes a call and `exact`. A false leaves it to the golden to say whic
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from enum import IntEnum
 
 import numpy as np
 
@@ -13,9 +15,16 @@ from .._base import dtypes
 from .._base.dtypes import Array, bits
 from .._base.tensors import as_rows
 from .._fast import blocks
+from .._fast.floats import compare
 from .._fast.rows import along, counting
-from .._fast.rows.row_blocks import RowBlock
-from .parts import Call
+from .._fast.rows.row_blocks import RowBlock, keys_of
+from .parts import Call, Parts
+
+_ROWS_TOGETHER = 16
+
+
+class _Order(IntEnum):
+    WRONG, SORTED, STABLE = range(3)
 
 
 def nans_last(x: Array) -> Array:
@@ -24,15 +33,16 @@ def nans_last(x: Array) -> Array:
     return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
 
 
-def dense_rows(x: Array, dim: int) -> Array:
-    return blocks.dense(as_rows(x, dim))
-
-
 def is_sorted(call: Call, exact: bool) -> bool:
-    def in_block(rows: Array, values: Array, positions: Array) -> bool:
-        return _are_in_order(rows, values, positions, call.attrs["descending"], exact)
+    parts, dim = Parts(call), call.attrs["dim"]
 
-    return _in_all_blocks(in_block, call, max(blocks.capacity(16) // _rows(call).shape[-1], 1))
+    def in_part(block: blocks.Block) -> bool:
+        x, values, positions = map(np.atleast_1d, (*(part := parts[block]).inputs, *part.outputs))
+        return _are_in_order(blocks.dense(x), values, positions, dim, call.attrs["descending"], exact)
+
+    # Rows that run down the columns of memory are read quickly only if several go together.
+    together = min(_ROWS_TOGETHER * _rows(call).shape[-1], blocks.capacity(2))
+    return all(blocks.each(in_part, parts.blocks(max(blocks.capacity(16), together))))
 
 
 def is_the_top(call: Call, exact: bool) -> bool:
@@ -40,7 +50,7 @@ def is_the_top(call: Call, exact: bool) -> bool:
     k, largest = call.attrs["k"], call.attrs["largest"]
 
     def in_block(rows: Array, values: Array, positions: Array) -> bool:
-        if not _are_in_order(rows, values, positions, largest, exact):
+        if not _are_in_order(rows, values, positions, -1, largest, exact):
             return False
         last = positions[..., -1].reshape(-1).astype(np.intp)
         ahead, _ = _place(counting.row_block(rows), last, largest, exact)
@@ -55,7 +65,7 @@ def is_the_top(call: Call, exact: bool) -> bool:
 def is_the_kth(call: Call, exact: bool) -> bool:
     def in_block(rows: Array, values: Array, positions: Array) -> bool:
         row_block, wanted = counting.row_block(rows), call.attrs["k"] - 1
-        if (found := _inside(positions.reshape(-1), row_block.length)) is None:
+        if (found := along.inside(positions.reshape(-1), row_block.length)) is None:
             return False
         ahead, ties = _place(row_block, found, False, exact)
         is_held = bits(row_block.take(found)) == bits(values).reshape(-1)
@@ -64,15 +74,22 @@ def is_the_kth(call: Call, exact: bool) -> bool:
     return _in_all_blocks(in_block, call, counting.block_size(_rows(call)))
 
 
-def is_the_extreme(largest: bool, call: Call, exact: bool) -> bool:
-    def in_block(rows: Array, positions: Array) -> bool:
-        row_block = counting.row_block(rows)
-        if (found := _inside(positions.reshape(-1), row_block.length)) is None:
-            return False
-        # A NaN wins, and so comes first in both directions.
-        return not _place(row_block, found, largest, exact, nans_first=True)[0].any()
+def is_the_extreme(not_better: np.ufunc, call: Call, exact: bool) -> bool:
+    """No element is better than the one at the position of its row, or that one is a NaN."""
+    x, dim = np.atleast_1d(call.inputs[0]), call.attrs["dim"]
+    positions = along.inside(call.outputs[0], x.shape[dim])
+    if exact or positions is None:
+        return False
+    shape = list(x.shape)
+    shape[dim] = 1
+    held = along.take(x, positions.reshape(shape), dim)
 
-    return _in_all_blocks(in_block, call, counting.block_size(_rows(call)))
+    def in_block(block: blocks.Block) -> bool:
+        best = held[tuple(cut if length > 1 else slice(None) for cut, length in zip(block, shape))]
+        is_right = compare(not_better, x[block], best)
+        return bool(is_right.all() or (is_right | dtypes.is_nan(best)).all())
+
+    return all(blocks.each(in_block, blocks.split(x.shape, blocks.capacity(4))))
 
 
 def _rows(call: Call) -> Array:
@@ -87,37 +104,47 @@ def _in_all_blocks(is_right: Callable[..., bool], call: Call, rows_in_a_block: i
     return all(blocks.each(lambda block: is_right(*(each[block] for each in tensors)), parts))
 
 
-def _inside(positions: Array, length: int) -> Array | None:
-    """As int64, unless one lies outside its row."""
-    wide = blocks.dense(positions).astype(np.int64, copy=False)
-    return wide if bits(wide).max() < length else None
-
-
-def _are_in_order(rows: Array, values: Array, positions: Array, descending: bool, exact: bool) -> bool:
+def _are_in_order(x: Array, values: Array, positions: Array, dim: int, descending: bool, exact: bool) -> bool:
     """Whether distinct positions hold the values, and these are in order. With `exact`, ties are too."""
-    if (found := _inside(positions, rows.shape[-1])) is None:
-        return False
-    held = along.take(rows, found, -1)
-    if (bits(held) != bits(blocks.dense(values))).any():
-        return False
-    keys = nans_last(held).reshape(-1)
-    if _in_any_row(keys[:-1] < keys[1:] if descending else keys[:-1] > keys[1:], found.shape[-1]):
-        return False
-    # Only a tie can repeat a position, and not if the positions of ties rise.
-    flat = found.reshape(-1)
-    is_stable = not _in_any_row((keys[:-1] == keys[1:]) & (flat[:-1] >= flat[1:]), found.shape[-1])
-    return is_stable or (not exact and along.are_distinct(found, rows.shape[-1]))
+    axis = dim % x.ndim
+    step = max(blocks.capacity(16) * values.shape[axis] // values.size, 1)
+
+    def order_from(start: int) -> _Order:
+        stretch = (slice(None),) * axis + (slice(start, start + step + 1),)  # it overlaps the next one
+        return _order_of(x, values[stretch], positions[stretch], axis, descending)
+
+    worst = min(blocks.each(order_from, range(0, values.shape[axis], step)))
+    if (
+        worst is _Order.SORTED and not exact
+    ):  # only a tie can repeat a position, and not if those of ties rise
+        return along.are_distinct(positions, x.shape[axis], axis)
+    return worst is _Order.STABLE
 
 
-def _in_any_row(neighbours: Array, length: int) -> bool:
-    """For a flat mask of each element and the next, in which the pairs that span two rows do not count."""
-    neighbours[length - 1 :: length] = False
-    return bool(neighbours.any())
+def _order_of(x: Array, values: Array, positions: Array, axis: int, descending: bool) -> _Order:
+    if (found := along.inside(positions, x.shape[axis])) is None:
+        return _Order.WRONG
+    held = along.take(x, found, axis)
+    if (bits(held) != bits(values)).any():
+        return _Order.WRONG
+    keys, nans = keys_of(held)
+    keys = keys if nans is None else nans_last(held)
+    if _to_the_next(np.less if descending else np.greater, keys, axis).any():
+        return _Order.WRONG
+    ties = _to_the_next(np.equal, keys, axis)
+    is_stable = not ties.any() or not (ties & _to_the_next(np.greater_equal, found, axis)).any()
+    return _Order.STABLE if is_stable else _Order.SORTED
 
 
-def _place(
-    rows: RowBlock, positions: Array, descending: bool, stable: bool, nans_first: bool = False
-) -> tuple[Array, Array | int]:
+def _to_the_next(comparison: np.ufunc, x: Array, axis: int) -> Array:
+    """Each element against the next along an axis, and false for the last. Flat views suit short rows."""
+    flat, step, mask = x.reshape(-1), math.prod(x.shape[axis + 1 :]), np.empty(x.shape, bool)
+    comparison(flat[:-step], flat[step:], out=mask.reshape(-1)[:-step])
+    mask.swapaxes(0, axis)[-1] = False
+    return mask
+
+
+def _place(rows: RowBlock, positions: Array, descending: bool, stable: bool) -> tuple[Array, Array | int]:
     """How many elements sort ahead of the one at each position, and how many tie with it."""
     values = rows.take(positions)
     with_nans, ties, counted_nans = counting.around(rows, values)
@@ -126,7 +153,7 @@ def _place(
     if descending:
         ahead = np.where(is_nan, 0, rows.length - below - ties)
     else:
-        ahead = with_nans.astype(np.intp) if nans_first else np.where(is_nan, rows.length - nans, below)
+        ahead = np.where(is_nan, rows.length - nans, below)
     if stable:
         return ahead + (counting.around(rows, values, positions).ahead - with_nans), 1
     return ahead, ties

@@ -13,6 +13,7 @@ from .._base.dtypes import NUMBERS, UNSIGNED, Array, bits, signed_bits
 from .._base.errors import Rule
 from .._base.targets import support
 from .._base.tensors import Tensor, as_rows
+from .._fast import blocks
 from .._fast.rows import along
 from .._fast.rows.sorting import stable_order
 from . import order_proofs
@@ -29,7 +30,7 @@ Keys = Callable[[Array], Array]
 
 def _in_order(x: Array, dim: int, start: int, stop: int, descending: bool, keys: Keys) -> tuple[Array, Array]:
     """The elements at these places of the sort, and their positions."""
-    rows = order_proofs.dense_rows(x, dim)
+    rows = blocks.dense(as_rows(x, dim))
     order = stable_order(~keys(rows) if descending else keys(rows), start, stop)
     values = along.take(rows, order, -1)
     return (
@@ -194,7 +195,7 @@ argmax = Op(
     support=support(NUMBERS, (*_USUAL, "float64"), Ascend950=(*_USUAL, "float64", "uint16")),
     unchecked={Rule.OUT_DTYPE: ("out",)},
     definition=_argmax,
-    is_right=partial(order_proofs.is_the_extreme, True),
+    is_right=partial(order_proofs.is_the_extreme, np.less_equal),
     mistakes=_other_orders(_argmax, "NaNs were skipped", _nans_first),
     deciding_place=lambda length, attrs: length - 1,
     size_words=_SIZE_WORDS,
@@ -207,7 +208,7 @@ argmin = Op(
     support=support(NUMBERS, (*_USUAL, "float64")),
     unchecked={Rule.OUT_DTYPE: ("out",)},
     definition=_argmin,
-    is_right=partial(order_proofs.is_the_extreme, False),
+    is_right=partial(order_proofs.is_the_extreme, np.greater_equal),
     mistakes=_other_orders(_argmin, "NaNs were skipped", nans_last),
     deciding_place=lambda length, attrs: 0,
     size_words=_SIZE_WORDS,

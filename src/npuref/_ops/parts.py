@@ -189,7 +189,7 @@ def first_repeated_tuple(call: Call, index: str) -> Array | None:
     if rows.size == 0:
         return None
     parts = blocks.split(rows.shape[:-1], max(blocks.capacity(16) // rows.shape[-1], 1))
-    if all(blocks.each(lambda block: along.are_distinct(rows[block], length), parts)):
+    if all(blocks.each(lambda block: along.are_distinct(rows[block], length, -1), parts)):
         return None
     return np.asarray(np.argwhere(seen.back(repeats(rows), places.shape))[0])
 

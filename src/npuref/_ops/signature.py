@@ -34,7 +34,8 @@ class Signature:
     """`roles` are in the order of the C header. `last_in_python` are attributes that Python has elsewhere.
 
     `whole` names axes that the op does not treat one by one. An op that only moves the elements of its one
-    input along such axes can still be cut into parts, if it has a `source`.
+    input along such axes can still be cut into parts, if it has a `source`. `also_right` is a second
+    definition of an op with one output, whose element is as good as the golden's.
     """
 
     def __init__(
@@ -45,9 +46,10 @@ class Signature:
         *,
         last_in_python: Sequence[str] = (),
         source: Source | None = None,
+        also_right: Callable[..., Array] | None = None,
     ) -> None:
         self.roles, self.stated_whole = dict(roles), tuple(whole)
-        self.last_in_python, self.source = last_in_python, source
+        self.last_in_python, self.source, self.also_right = last_in_python, source, also_right
         self.c_names = {name: (c_names or {}).get(name, name) for name in roles}
         self.tensor_roles = self.having(TensorRole)
         self.indexes, self.positions = self.having(Index), self.having(Positions)

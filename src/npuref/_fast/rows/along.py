@@ -26,17 +26,26 @@ def take(x: Array, index: Array, axis: int) -> Array:
 
 def put(x: Array, index: Array, values: Array, axis: int) -> None:
     """`x` is in C order. `values` may be longer than the index."""
-    bits(x).reshape(-1)[_places(x.shape, index, axis)] = bits(values)[tuple(map(slice, index.shape))]
+    bits(x).reshape(-1)[_places(x.shape, index, axis)] = blocks.dense(
+        bits(values)[tuple(map(slice, index.shape))]
+    )
 
 
-def are_distinct(rows: Array, length: int) -> bool:
-    """Whether no row has a position twice. All are below `length`."""
-    if length > _MARKS_FOR_A_POSITION * rows.shape[-1]:
-        ordered = np.sort(rows)
-        return not (ordered[..., 1:] == ordered[..., :-1]).any()
-    marks = np.zeros((*rows.shape[:-1], length), bool)
-    marks.reshape(-1)[_places(marks.shape, rows, -1)] = True
-    return bool(np.count_nonzero(marks) == rows.size)
+def inside(index: Array, length: int) -> Array | None:
+    """As dense int64, unless a position is negative or past this length."""
+    wide = blocks.dense(index).astype(np.int64, copy=False)
+    return wide if bits(wide).max(initial=0) < length else None
+
+
+def are_distinct(index: Array, length: int, axis: int) -> bool:
+    """Whether no position comes twice along an axis of this length."""
+    if length > _MARKS_FOR_A_POSITION * index.shape[axis]:
+        return bool(np.diff(np.sort(index, axis), axis=axis).all())
+    shape = list(index.shape)
+    shape[axis] = length
+    marks = np.zeros(shape, bool)
+    marks.reshape(-1)[_places(marks.shape, index, axis)] = True
+    return bool(np.count_nonzero(marks) == index.size)
 
 
 def _corner(index: Array, axis: int) -> blocks.Block:

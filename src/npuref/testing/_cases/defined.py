@@ -20,9 +20,10 @@ def only_defined(op: Op, name: str, x: Array, attrs: Attrs, limits: Limits) -> A
     """`x` with each value that has no result replaced by one that has, and that the limits allow."""
     if name not in op.signature.partly_defined:
         return x
+    known = {**attrs, "target": limits.target, "for_a_case": True}
     flat, has_result = (
         x.flatten(),
-        partial(is_defined, op.name, op.signature, name, attrs=attrs, target=limits.target),
+        partial(is_defined, op.name, op.signature, name, attrs=known),
     )
     undefined = ~has_result(flat)
     if not undefined.any():

@@ -64,6 +64,9 @@ def wrong_elements(call: Call, exact: bool) -> list[Array]:
             wrong = differs(golden, out, any_nan=role.any_nan, any_zero=role.any_zero)
             if isinstance(role, Out) and role.either_zero and is_float(out.dtype) and wrong.any():
                 wrong &= ~_is_an_inputs_zero(call, golden, out)
+            if signature.also_right and wrong.any():
+                with np.errstate(all="ignore"):
+                    wrong &= differs(signature.also_right(*call.inputs, **call.attrs), out)
             masks.append(wrong)
     return masks
 

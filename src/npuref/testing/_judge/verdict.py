@@ -117,15 +117,19 @@ def judge(
     def with_inputs(report: Report) -> Report:
         return replace(report, inputs=small_inputs(op.signature, inputs, call.attrs))
 
-    if not goldens:
-        op.check_data(op.name, call)
+    def check_the_data() -> None:
+        if not goldens:
+            op.check_data(op.name, call)
+
     if len(results) != len(names):
+        check_the_data()
         detail = f"got {len(results)} outputs, but expected {', '.join(names)}"
         return with_inputs(failure(Outcome.WRONG_FORM, title, "wrong number of outputs", detail))
     try:
         outputs = [as_array(op.name, name, result) for name, result in zip(names, results)]
         op.check_outputs(outputs, op.output_specs(call.form, index_dtype), None)
     except OpError as error:
+        check_the_data()
         if not goldens:  # if the definition does not give this form either, it is the one to blame
             right = Answer(
                 op, Parts(call._replace(outputs=[spec.zeros() for spec in call.form.outputs])), exact
@@ -141,9 +145,9 @@ def judge(
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
     total = sum(out.size for out in outputs)
     call = Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)
-    if total and not _is_proved_right(op, call, exact):
-        answer = _answer(op, call, exact)
-        if wrong := _mismatches(answer):
+    if not _is_proved_right(op, call, exact):
+        check_the_data()
+        if total and (wrong := _mismatches(answer := _answer(op, call, exact))):
             return with_inputs(explain(title, answer, wrong, poisoned, layouts or {}))
     return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)
 
@@ -156,7 +160,8 @@ def _is_exact(call: Call, exact: bool) -> bool:
 def _is_proved_right(op: Op, call: Call, exact: bool) -> bool:
     # Whoever gives goldens for an op in place may no longer have its inputs as they were.
     has_its_inputs = not call.goldens or op.signature.outs == op.signature.outputs
-    return bool(op.is_right and has_its_inputs and op.is_right(call, _is_exact(call, exact)))
+    is_empty = not all(x.size for x in (*call.inputs, *call.outputs))
+    return bool(op.is_right and has_its_inputs and not is_empty and op.is_right(call, _is_exact(call, exact)))
 
 
 def _answer(op: Op, call: Call, exact: bool) -> Answer:

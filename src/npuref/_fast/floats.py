@@ -1,0 +1,91 @@
+"""Comparing and converting floats where numpy is slow, or gives other bits on another CPU."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._base.dtypes import (
+    Array,
+    DType,
+    bits,
+    is_float,
+    is_nan,
+    name_of,
+    order_keys,
+    signed_bits,
+)
+
+# The least that rounds to an infinite float16.
+_PAST_FLOAT16 = 65520
+
+
+def farthest(x: Array) -> Array:
+    """The element farthest from zero for each sign, counting NaNs as farther than infinities."""
+    return np.array([bits(signed_bits(x).max(keepdims=True)).item(), bits(x).max()], bits(x).dtype).view(
+        x.dtype
+    )
+
+
+def choose(condition: Array, x: Array, other: Array) -> Array:
+    """`np.where`, which is slow for its branch on each element."""
+    return np.asarray(((bits(x) ^ bits(other)) * condition) ^ bits(other)).view(x.dtype)
+
+
+def compare(ufunc: np.ufunc, x: Array, other: Array) -> Array:
+    """`ufunc(x, other)`, for a comparison that is false for a NaN."""
+    if not (is_float(x.dtype) and x.itemsize == 2):
+        return np.asarray(ufunc(x, other))
+    (keys, nans), (other_keys, other_nans) = order_keys(x), order_keys(other)
+    result = np.asarray(ufunc(keys, other_keys))
+    for each in (nans, other_nans):
+        if each is not None:
+            result &= ~each
+    return result
+
+
+def extreme(ufunc: np.ufunc, x: Array, other: Array) -> Array:
+    """`np.maximum` or `np.minimum`, with -0 below +0, and with the first NaN of the two."""
+    if not is_float(x.dtype):
+        return np.asarray(ufunc(x, other))
+    ours, theirs = signed_bits(x), signed_bits(other)
+    chosen = np.asarray(ufunc(ours, theirs))
+    # As integers, two negative floats are in the reverse order, so the other one is right.
+    both_negative = (ours & theirs) >> ours.dtype.type(8 * x.itemsize - 1)
+    both_negative &= ours ^ theirs
+    chosen ^= both_negative
+    result = chosen.view(x.dtype)
+    for each in (other, x):
+        if is_nan(farthest(each)).any():
+            result = choose(is_nan(each), each, result)
+    return result
+
+
+def converted(x: Array, to: DType) -> Array:
+    """`x.astype(to)`. Unless `x` is float32, it may round twice on its way to bfloat16."""
+    if name_of(x.dtype) == "bfloat16":
+        x = np.asarray(np.left_shift(bits(x), np.uint32(16), dtype=np.uint32)).view(np.float32)
+    if name_of(to) == "bfloat16":
+        return _as_bfloat16(x.astype(np.float32, copy=False), to)
+    if to == np.float16 and x.itemsize > 2:
+        return _as_float16(x if is_float(x.dtype) else x.astype(np.float32))
+    return x.astype(to, copy=False)
+
+
+def _as_bfloat16(x: Array, bfloat16: DType) -> Array:
+    """Just under half a step is added, and a little more to an odd number. Then the low half is cut off."""
+    if is_nan(farthest(x)).any():
+        return x.astype(bfloat16)
+    rounded = bits(x) >> np.uint32(16)
+    rounded &= np.uint32(1)
+    rounded += np.uint32(0x7FFF)
+    rounded += bits(x)
+    rounded >>= np.uint32(16)
+    return np.asarray(rounded).astype(np.uint16).view(bfloat16)
+
+
+def _as_float16(x: Array) -> Array:
+    """numpy takes thirty times as long for an element that overflows. An infinity does not."""
+    if (np.abs(farthest(x)) < _PAST_FLOAT16).all():
+        return x.astype(np.float16)
+    infinities = np.copysign(x.dtype.type(np.inf), x, dtype=x.dtype)
+    return choose(np.abs(x) >= _PAST_FLOAT16, np.asarray(infinities), x).astype(np.float16)
