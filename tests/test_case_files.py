@@ -185,7 +185,7 @@ BAD_FILES = [
     ("a.json", ATK.replace('"id"', '"ID"'), "close to id"),
     ("a.json", "{}", "array of cases"),
     ("a.json", ATK.replace("[30, 40]", "null"), "entry 1 (id 0), field shape"),
-    ("a.json", ATK.replace("[-1]", "[0, 1]"), "needs one value"),
+    ("a.json", ATK.replace("[-1]", "[0, 1, 2]"), "needs one value"),
     ("a.json", ATK.replace('"id": 1', '"id": "../x"'), "case name"),
 ]
 

@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 from definitions import assert_same
 
+import npuref
+from npuref import testing
 from npuref._base import dtypes
 from npuref._base.tensors import as_array
+from npuref._ops import CORE, built_in
 from npuref.testing import ttk
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "ttk_plugin.py"
@@ -107,3 +110,69 @@ def test_a_subclass_may_demand_the_stable_tie():
         for plugin in (ttk.MedianDim, Stable)
     ]
     assert verdicts == [True, False]
+
+
+@pytest.mark.parametrize("name", sorted(built_in().keys() - CORE.keys()))
+def test_a_further_op_in_the_order_of_its_header(tensor, name):
+    op = built_in()[name]
+    plugin, signature = registered(op.api), op.signature
+    for case in testing.cases(op, count=4, dtypes=["float32"], max_elements=200, without=["empty"]):
+        attrs = {
+            key: dtypes.ACL_DATA_TYPES[value.name] if isinstance(value, np.dtype) else value
+            for key, value in case.attrs.items()
+        }
+        outs = [case.tensors[out].zeros() for out in signature.outs]
+        tensors = [tensor(x) for x in (*case.data(), *outs)]
+        goldens = plugin.golden(*signature.in_header_order(tensors, attrs), **EXTRA)
+        expected = op(*case.inputs, **case.attrs)
+        for golden, right in zip(goldens, expected if isinstance(expected, tuple) else [expected]):
+            assert_same(as_array(name, "golden", golden), right)
+        stated = {signature.c_names[key]: value for key, value in {**attrs, **signature.fixed}.items()}
+        assert plugin.compare(*goldens, *goldens, **context(*tensors, **stated))["pass"]
+
+
+def test_the_kernels_that_spell_their_attributes_otherwise():
+    x, index = np.float32([[1, 2], [3, 4]]), np.int32([[1, 0]])
+    assert_same(*registered("cast").golden(x, dst_type=3, **EXTRA), x.astype(np.int32))
+    assert_same(*registered("gather_elements").golden(x, index, **EXTRA), np.float32([[3, 2]]))
+    plugin, attrs = registered("scatter_elements_v2"), {"axis": 1, "reduction": "none"}
+    (golden,) = plugin.golden(x, index, x, **attrs, **EXTRA)
+    assert_same(golden, np.float32([[2, 1], [3, 4]]))
+    assert not plugin.compare(x, golden, **context(x, index, x, **attrs))["pass"]
+
+
+def test_another_call_gets_no_golden_and_no_verdict():
+    x, index = np.float32([1, 2]), np.int64([1, 0])
+    for words, call in {
+        "sorted": lambda: ttk.Topk.golden(x, 2, 0, True, False, x, index),
+        "reduce": lambda: ttk.Scatter.golden(x, 0, index, x, 1, x),
+        "reduce is": lambda: ttk.Scatter.compare(x, x, **context(x, index, x, dim=0, reduce=1)),
+        "reduction": lambda: ttk.Scatter.golden(x, index, x, reduction="add"),
+        "decimals": lambda: ttk.Round.golden(x, decimals=1),
+        "out-dtype": lambda: ttk.Eq.golden(x, x, x),
+    }.items():
+        with pytest.raises(npuref.OpError, match=words):
+            call()
+
+
+def test_a_scalar_is_a_tensor_that_may_be_missing_from_the_attributes(tensor):
+    x, value = tensor(np.float32([1])), tensor(np.float16(2.5))
+    (golden,) = ttk.Pad.golden(x, [1, 0], value, tensor(np.float32([0, 0])))
+    assert_same(as_array("pad", "golden", golden), np.float32([2.5, 1]))
+    call = context(x, pad=[1, 0])
+    call["compare_context"].input_scalars = (value,)
+    assert ttk.Pad.compare(golden, golden, **call)["pass"]
+
+
+def test_a_torch_dtype():
+    torch = pytest.importorskip("torch")
+    (golden,) = ttk.Cast.golden(torch.ones(2), torch.int8, torch.zeros(2, dtype=torch.int8))
+    assert golden.dtype == torch.int8
+
+
+def test_argmax_may_give_int32():
+    x = np.float32([[5, 1, 5]])
+    (golden,) = ttk.Argmax.golden(x, 1, False, np.int32([9]))
+    assert_same(golden, np.int32([0]))
+    verdicts = [ttk.Argmax.compare(np.int32([at]), golden, **context(x, dim=1))["pass"] for at in (1, 2)]
+    assert verdicts == [False, True]

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .._base import dtypes
+from .._base import dtypes, validation
 from .._base.dtypes import Array
+from .._base.errors import OpError, Rule
 from .._base.tensors import Spec, as_array, as_torch, is_torch
 from .._ops import find_op
-from .._ops.attributes import Attrs
+from .._ops.attributes import Attrs, AttrType
 from .._ops.op import Op
+from ._files.kernel_calls import own_attributes
+from ._files.rows import AnotherCall, require_fixed, scalar_names
+from ._files.vendor_kernels import KERNELS
 from ._judge.verdict import judge
 
 
@@ -18,6 +22,8 @@ class Plugin:
     """Serves both levels of one op. A subclass may set `exact`, and the op's options in `options`."""
 
     op: ClassVar[str | Op]
+    #: The vendor's kernel, if it has attributes that the op lacks or spells otherwise.
+    kernel: ClassVar[str | None] = None
     exact: ClassVar[bool] = False
     options: ClassVar[Attrs] = {}
     # Without this TTK widens float inputs, and passes an output with 1% of its elements wrong.
@@ -32,8 +38,16 @@ class Plugin:
         call = op.bind(
             op.as_inputs([given[name] for name in signature.inputs]), cls._attrs(op, {**keywords, **given})
         )
-        outs = [name for name in signature.outs if name in op.tensor_support and given.get(name) is not None]
-        out_dtypes = {name: as_array(op.name, name, given[name]).dtype for name in outs}
+        out_dtypes = {}
+        for name, spec in zip(signature.outputs, call.form.outputs):
+            if name not in signature.outs or given.get(name) is None:
+                continue
+            out = as_array(op.name, name, given[name])
+            is_cast = name in op.unchecked.get(Rule.OUT_DTYPE, ())
+            if name in op.tensor_support or (is_cast and name in signature.positions):
+                out_dtypes[name] = out.dtype
+            elif is_cast:  # the vendor takes another dtype, for which this golden would be wrong
+                validation.require_same_dtype(op.name, name, out, spec.dtype, Rule.OUT_DTYPE)
         goldens = op.goldens(call, op.output_specs(call.form, None, out_dtypes))
         return [as_torch(golden) for golden in goldens] if is_torch(args[0]) else goldens
 
@@ -42,22 +56,45 @@ class Plugin:
         """Takes the outputs and then the goldens."""
         op = find_op(cls.op)
         inputs = op.as_inputs(compare_context.input_tensors)
-        attrs, count = cls._attrs(op, compare_context.attributes), len(op.signature.outputs)
-        specs = op.bind(inputs, attrs).form.outputs
-        outputs, goldens = (_shaped(op, half, specs) for half in (tensors[:count], tensors[count:]))
-        op.check_outputs(goldens, specs, None)
+        # A scalar that TTK has drawn is not among the attributes.
+        scalars = zip(scalar_names(op), getattr(compare_context, "input_scalars", None) or ())
+        attrs = cls._attrs(op, {**(compare_context.attributes or {}), **dict(scalars)})
+        form, count = op.bind(inputs, attrs).form, len(op.signature.outputs)
+        outputs, goldens = (_shaped(op, half, form.outputs) for half in (tensors[:count], tensors[count:]))
+        named = dict(zip(op.signature.outputs, goldens))
+        index_dtype = next((named[name].dtype for name in op.signature.positions if name in named), None)
+        op.check_outputs(goldens, op.output_specs(form, index_dtype), None)
         # After an op in place the inputs may hold the kernel's own result, so the goldens are passed on.
-        report = judge(op, op.name, inputs, outputs, attrs, exact=cls.exact, goldens=goldens)
+        report = judge(
+            op, op.name, inputs, outputs, attrs, exact=cls.exact, index_dtype=index_dtype, goldens=goldens
+        )
         if report.ok:
             return {"pass": True, "precision": 100.0}
         precision = 100 - 100 * report.mismatches / report.total if report.total else 0.0
         return {"pass": False, "precision": precision, "error_info": str(report)}
 
     @classmethod
-    def _attrs(cls, op: Op, given: Attrs | None) -> Attrs:
+    def _attrs(cls, op: Op, given: Attrs) -> Attrs:
         """TTK passes many keywords of its own among the op's."""
-        named = {op.signature.attribute_named(key) or key: value for key, value in (given or {}).items()}
-        return {**cls.options, **{name: value for name, value in named.items() if name in op.signature.types}}
+        signature, attrs = op.signature, dict(cls.options)
+        try:
+            for key, value in (
+                own_attributes(op, KERNELS[cls.kernel], given) if cls.kernel else given
+            ).items():
+                if (name := signature.attribute_named(key) or key) in signature.fixed:
+                    require_fixed(name, _plain(None, value), signature.fixed[name])
+                elif name in signature.types:
+                    attrs[name] = _plain(signature.types[name], value)
+        except AnotherCall as reason:
+            raise OpError(op.name, Rule.ARGUMENT, f"there is no golden for a call {reason}") from None
+        return attrs
+
+
+def _plain(kind: AttrType | None, value: Any) -> Any:
+    """TTK gives a dtype as its number, and an aclScalar as a tensor."""
+    if kind is AttrType.DTYPE:
+        return dtypes.parse_acl(value)
+    return value.item() if kind is not AttrType.LIST and hasattr(value, "item") else value
 
 
 def _shaped(op: Op, tensors: Sequence[Any], specs: Sequence[Spec]) -> list[Array]:
@@ -101,7 +138,7 @@ class Trunc(Plugin):
 
 
 class Round(Plugin):
-    op = "round"
+    op = kernel = "round"
 
 
 class Maximum(Plugin):
@@ -125,7 +162,7 @@ class Where(Plugin):
 
 
 class Cast(Plugin):
-    op = "cast"
+    op = kernel = "cast"
 
 
 class Sort(Plugin):
@@ -150,6 +187,7 @@ class Argmin(Plugin):
 
 class Gather(Plugin):
     op = "gather"
+    kernel = "gather_elements"
 
 
 class IndexSelect(Plugin):
@@ -158,6 +196,7 @@ class IndexSelect(Plugin):
 
 class Scatter(Plugin):
     op = "scatter"
+    kernel = "scatter_elements"
 
 
 class ScatterNd(Plugin):

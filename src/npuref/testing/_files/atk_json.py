@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,11 @@ from .rows import (
     as_list,
     as_number,
     as_range,
+    as_scalar,
     as_shape,
     brief,
     is_for_the_harness,
+    main_position,
     refuse_near_misses,
     spells,
 )
@@ -58,7 +60,7 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
         label = int(label) if isinstance(label, float) and label.is_integer() else label
         label = label if isinstance(label, (str, int, float)) else number
         read = partial(_read, path, number, label, case, op)
-        yield Entry(f"{op.name}-{label}", _first_dtype(fields.get("inputs")), read)
+        yield Entry(f"{op.name}-{label}", _main_dtype(op, fields.get("inputs")), read)
 
 
 def _load(path: Path, data: bytes) -> list[Any]:
@@ -85,12 +87,17 @@ def _type_of(item: Any) -> str:
     return kind.strip().lower() if isinstance(kind, str) else ""
 
 
-def _first_dtype(inputs: Any) -> str:
-    for item in inputs if isinstance(inputs, list) else ():
-        if _type_of(item) == "tensor":
-            dtype = item.get("dtype")
-            return dtype if isinstance(dtype, str) else ""
-    return ""
+def _main_dtype(op: Op, inputs: Any) -> str:
+    tensors = (item for item in (inputs if isinstance(inputs, list) else ()) if _type_of(item) == "tensor")
+    dtype = next(islice(tensors, main_position(op), None), dict[str, Any]()).get("dtype")
+    return dtype if isinstance(dtype, str) else ""
+
+
+def _is_attribute(item: Any) -> bool:
+    """An array is a list that has an object for each element."""
+    if isinstance(item, list):
+        return all(_type_of(element) in ("attrs", "attr_tuple") for element in item)
+    return _type_of(item) in ("attr", "scalar")
 
 
 def _is_too_deep(case: Any) -> bool:
@@ -112,26 +119,28 @@ def _read(path: Path, number: int, label: object, case: Any, op: Op) -> Row:
     with row.reading("name"):
         refuse_near_misses(case, {"id"} - case.keys())
 
-    by_type: dict[str, list[dict[str, Any]]] = {"tensor": [], "attr": []}
+    tensors: list[Any] = []
+    attributes: list[Any] = []
     with row.reading("inputs"):
         for item in as_list(case.get("inputs"), "a list"):
-            if _type_of(item) not in by_type:
-                raise ValueError(f"{brief(item)} is not an object whose type is tensor or attr")
-            by_type[_type_of(item)].append(item)
-        if len(by_type["tensor"]) not in (len(op.signature.inputs), len(op.signature.tensors)):
-            raise ValueError(
-                f"found {len(by_type['tensor'])} tensors, but {op.name} takes {len(op.signature.inputs)}"
-            )
-    _read_tensors(row, by_type["tensor"], len(op.signature.inputs))
-    _read_attributes(row, by_type["attr"], op)
+            if _type_of(item) != "tensor" and not _is_attribute(item):
+                raise ValueError(
+                    f"{brief(item)} is not an object whose type is tensor or attr or scalar, "
+                    "nor a list of attrs"
+                )
+            (attributes if _is_attribute(item) else tensors).append(item)
+        if len(tensors) not in (len(op.signature.inputs), len(op.signature.tensors)):
+            raise ValueError(f"found {len(tensors)} tensors, but {op.name} takes {len(op.signature.inputs)}")
+    _read_tensors(row, tensors, op)
+    _read_attributes(row, attributes, op)
     return row
 
 
-def _read_tensors(row: Row, items: list[dict[str, Any]], input_count: int) -> None:
-    tensors, emptied = [], False
+def _read_tensors(row: Row, items: list[dict[str, Any]], op: Op) -> None:
+    tensors, emptied, input_count = [], False, len(op.signature.inputs)
     for item in items:
         with row.reading("dtypes"):
-            dtype = as_dtype(item.get("dtype"))
+            dtype = as_dtype(op, item.get("dtype"))
         with row.reading("shapes"):
             shape = as_shape(item.get("shape"))
         with row.reading("ranges"):
@@ -146,19 +155,27 @@ def _read_tensors(row: Row, items: list[dict[str, Any]], input_count: int) -> No
         row.out_shapes = []
 
 
-def _read_attributes(row: Row, items: list[dict[str, Any]], op: Op) -> None:
-    items = [item for item in items if not is_for_the_harness(op, item.get("name"))]
-    # An attribute without a name is known by its place.
-    for item, in_order in zip(items, chain(op.signature.attributes, repeat(None))):
+def _read_attributes(row: Row, items: list[Any], op: Op) -> None:
+    signature = op.signature
+    items = [item for item in items if not is_for_the_harness(op, _named_part(item).get("name"))]
+    # An attribute without a name is known by its place in the C header.
+    in_the_header = (name for name in signature.header if name not in signature.tensors)
+    for item, in_order in zip(items, chain(in_the_header, repeat(None))):
         with row.reading("attrs"):
-            refuse_near_misses(item, {"name"} - item.keys())
-            name, values = item.get("name") or in_order, _range_values(item)
-            if op.signature.types.get(op.signature.attribute_named(str(name)) or "") is AttrType.LIST:
-                values = [values]
-            ends = [as_attribute(op, name, value) for value in values[:2]]
-            if len(values) not in (1, 2) or ends[0] != ends[-1]:
-                raise ValueError(f"{name} has the range {brief(values)}, but needs one value")
-            row.add_attribute(ends[0])
+            refuse_near_misses(_named_part(item), {"name"} - _named_part(item).keys())
+            name = _named_part(item).get("name") or in_order
+            if isinstance(item, list):
+                value = [row.one_of(_range_values(element)) for element in item]
+            elif signature.types.get(signature.attribute_named(str(name)) or "") is AttrType.LIST:
+                value = _range_values(item)
+            else:
+                value = row.one_of(_range_values(item))
+            given = as_scalar(op, value, item.get("dtype")) if _type_of(item) == "scalar" else value
+            row.add_attribute(as_attribute(op, name, given))
+
+
+def _named_part(item: Any) -> dict[str, Any]:
+    return next(iter(item), {}) if isinstance(item, list) else dict(item)
 
 
 def _range_values(item: dict[str, Any]) -> list[Any]:

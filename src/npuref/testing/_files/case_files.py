@@ -11,7 +11,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 
-from ..._base.dtypes import Array, DType
+from ..._base.dtypes import Array, DType, name_of
 from ..._base.errors import FileError, OpError, Rule
 from ..._base.tensor_files import TensorFile, read_exactly
 from ..._base.tensors import Spec
@@ -19,16 +19,19 @@ from ..._ops.op import Op
 from .._cases.case import FROM_FILES, Case
 from .._cases.fitting import has_a_result, is_within_limits, with_allowed_layouts
 from .._cases.stream import Stream
-from . import atk_json, ranges, ttk_csv
+from . import atk_json, other_calls, ranges, ttk_csv
 from .rows import (
     MAX_CASES,
+    MAX_CELL_LENGTH,
     MAX_FILE_BYTES,
     OTHER_DTYPE_HINT,
+    AnotherCall,
     Entry,
     Row,
     as_dtype,
     file_stem,
     folder_name,
+    main_position,
     name_problem,
     require_size,
 )
@@ -64,15 +67,21 @@ def read_cases(
     cases: dict[str, Case] = {}
     taken: Counter[str] = Counter()
     for entry in _choose(path, reader.read_entries(path, data, op, skipped), op, dtypes, wanted, skipped):
-        name, row = entry.name, entry.read()
-        if problem := name_problem(name):
-            raise row.error("name", problem)
-        if name.lower() in cases:  # some file systems ignore letter case
-            raise row.error("name", f"the case name {name!r} is used twice")
-        stated = _case(row, replace(template, name=name))
+        try:
+            name, row = entry.name, entry.read()
+            is_ours = name.startswith(f"{op.name}-{name_of(row.inputs[main_position(op)].dtype)}-")
+            if problem := name_problem(name, is_ours and len(name) <= MAX_CELL_LENGTH):
+                raise row.error("name", problem)
+            if name.lower() in cases:  # some file systems ignore letter case
+                raise row.error("name", f"the case name {name!r} is used twice")
+            stated = _case(row, replace(template, name=name))
+        except AnotherCall as reason:
+            skipped[str(reason)] += 1
+            continue
         files = _input_files(path, row, stated)
         case = cases[name.lower()] = with_allowed_layouts(_with_files(row, stated, files))
         taken["strided, made dense"] += case.layouts != stated.layouts
+        taken["with a range for an attribute, whose end is used"] += row.has_a_ranged_attribute
         taken["with inputs from files"] += any(files)
         taken["with goldens of their own, which are not used"] += row.names_goldens
     skipped["outside the limits"] = len(cases)
@@ -97,8 +106,8 @@ def _choose(
     @lru_cache(1024)
     def has_other_dtype(spelling: str) -> bool:
         try:
-            return as_dtype(spelling) not in (dtypes or ())
-        except ValueError:
+            return as_dtype(op, spelling) not in (dtypes or ())
+        except (ValueError, AnotherCall):
             return True
 
     chosen: list[Entry] = []
@@ -121,6 +130,7 @@ def _choose(
 
 def _case(row: Row, template: Case) -> Case:
     op, target = template.op, template.limits.target
+    other_calls.skip_by_inputs(op, row)
     try:
         call = op.bind(row.inputs, row.attrs, target)
         specs = op.output_specs(call.form, template.limits.index_dtype)
@@ -132,8 +142,10 @@ def _case(row: Row, template: Case) -> Case:
             Spec(own.dtype, ()) if (own.shape, spec.shape) == ((1,), ()) else own
             for own, spec in zip(declared, specs)
         ]
+        other_calls.skip_by_outputs(op, row, declared, specs)
         op.check_outputs(declared, specs, target)
     except OpError as error:
+        other_calls.skip_by_error(op, row, error)
         hint = f". {OTHER_DTYPE_HINT}" if error.rule == Rule.DTYPE else ""
         raise row.error(_BLAME.get(Rule(error.rule), "shapes"), f"{error}{hint}") from None
     with row.reading("shapes"):
@@ -152,6 +164,7 @@ def _case(row: Row, template: Case) -> Case:
         },
     )
     if not has_a_result(case):
+        other_calls.skip_repeated_places(case)
         rule = Rule.INDEX if op.signature.indexes else Rule.EMPTY_AXIS
         shapes = " and ".join(str(spec.shape) for spec in row.inputs)
         raise row.error(

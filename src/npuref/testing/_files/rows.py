@@ -18,10 +18,12 @@ from ..._base.errors import FileError
 from ..._base.tensors import MOST_ELEMENTS, Spec, is_too_large
 from ..._ops import is_spelled
 from ..._ops.attributes import AttrType
+from ..._ops.casting import as_element, not_held
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
 from .._cases.case import CUT
 from .ranges import DEFAULT_ENDS, Range, Values
+from .vendor_kernels import WITH_FURTHER_DTYPES
 
 #: The files that lie beside the cases in a generated folder.
 MANIFEST, TTK_CASES, CASE_LIST, REPORT = "manifest.json", "cases.csv", "cases.tsv", "npuref-report.txt"
@@ -40,9 +42,15 @@ OTHER_DTYPE_HINT = (
     "To leave rows out by the dtype of their first input, name the dtypes that you want with --dtype"
 )
 #: Attributes that tell the vendor's test tools how to lay a tensor out, and that no op is given.
-_FOR_THE_HARNESS = ("format", "iscontiguous")
+_FOR_THE_HARNESS = ("format", "iscontiguous", "dynamicshape")
+#: Complex numbers and 8-bit floats, by name or as an aclDataType number.
+_FURTHER_DTYPE = re.compile(r"(?i)(acl_|dt_|torch\.)?(complex\d+|hif(loat)?8|(float|fp)8\w*)|1[67]|3[3-7]")
 # A letter or digit, and then those, a few signs, and any character beyond ASCII.
 _NAME = re.compile(r"[^\W_][\w.() \x80-\U0010ffff-]*(?<![._ ])")
+
+
+class AnotherCall(Exception):
+    """The vendor takes this call, but it is not one of the op. The text goes on from "skipped 3"."""
 
 
 class Entry(NamedTuple):
@@ -50,7 +58,7 @@ class Entry(NamedTuple):
 
     #: Empty if the row has none.
     name: str
-    #: The first input's, as the file spells it. Empty if it cannot be found.
+    #: The main input's, as the file spells it. Empty if it cannot be found.
     dtype: str
     read: Callable[[], Row]
 
@@ -74,6 +82,8 @@ class Row:
     #: For each input, as far as they are given: the file that holds its values, or None.
     input_files: list[str | None] = field(default_factory=list)
     names_goldens: bool = False
+    is_of_a_kernel: bool = False
+    has_a_ranged_attribute: bool = False
 
     def declare_outputs(self, specs: Sequence[Spec]) -> None:
         self.out_shapes, self.out_dtypes = [spec.shape for spec in specs], [spec.dtype for spec in specs]
@@ -82,6 +92,13 @@ class Row:
         if twice := attribute.keys() & self.attrs.keys():
             raise self.error("attrs", f"{min(twice)} is given twice")
         self.attrs.update(attribute)
+
+    def one_of(self, values: Sequence[Any]) -> Any:
+        """One value for an attribute that may be given as a range."""
+        if len(values) not in (1, 2):
+            raise ValueError(f"an attribute needs one value or [low, high], not {brief(values)}")
+        self.has_a_ranged_attribute |= repr(values[0]) != repr(values[-1])
+        return values[-1]
 
     def error(self, part: str, cause: object) -> FileError:
         return FileError(f"{self.place}, {self.columns[part]}", str(cause))
@@ -199,11 +216,32 @@ def require_size(shape: Shape) -> Shape:
     return shape
 
 
-def as_dtype(value: Any) -> DType:
+def as_dtype(op: Op, value: Any) -> DType:
+    text = value[:60] if isinstance(value, str) else brief(value)
+    if op.is_built_in and op.name in WITH_FURTHER_DTYPES and _FURTHER_DTYPE.fullmatch(text.strip()):
+        raise AnotherCall("with complex numbers or 8-bit floats")
     try:
-        return dtypes.parse(value[:60] if isinstance(value, str) else brief(value))
+        return dtypes.parse_acl(text)
     except ValueError as error:
         raise ValueError(f"{error}. {OTHER_DTYPE_HINT}") from None
+
+
+def as_scalar(op: Op, value: Any, dtype: Any) -> float:
+    """An aclScalar has a dtype of its own, which holds the number first."""
+    number, own = as_number(value), as_dtype(op, dtype)
+    if not_held(own, number):
+        raise AnotherCall("with a scalar that does not fit its own dtype")
+    held: float = AttrType.NUMBER.plain(as_element(number, own).item())
+    return held
+
+
+def scalar_names(op: Op) -> list[str]:
+    """The attributes that the C header has as aclScalars."""
+    return [name for name in op.signature.attributes if op.signature.types[name] is AttrType.NUMBER]
+
+
+def main_position(op: Op) -> int:
+    return op.signature.inputs.index(op.signature.data[0])
 
 
 def as_range(value: Any) -> Range | None:
@@ -230,16 +268,27 @@ def is_for_the_harness(op: Op, spelling: Any) -> bool:
     return plain_name(str(spelling)) in _FOR_THE_HARNESS and not op.signature.attribute_named(str(spelling))
 
 
+def require_fixed(name: str, value: Any, wanted: Any) -> None:
+    """For an argument that the vendor's call has, and the op has not. None: it must be absent."""
+    if isinstance(wanted, int):
+        value = as_flag(value) if isinstance(wanted, bool) else as_whole(value)
+    if value != wanted:
+        raise AnotherCall(f"with the attribute {name}" if wanted is None else f"whose {name} is not {wanted}")
+
+
 def as_attribute(op: Op, spelling: Any, value: Any) -> dict[str, Any]:
     name = op.signature.attribute_named(str(spelling))
     if name is None:
         known = ", ".join(op.signature.attributes) or "none"
         raise ValueError(f"{op.name} has no attribute {brief(spelling)}; it has {known}")
+    if name in op.signature.fixed:
+        require_fixed(name, value, op.signature.fixed[name])
+        return {}
     readers: dict[AttrType, Callable[[Any], Any]] = {
         AttrType.FLAG: as_flag,
         AttrType.INT: as_whole,
         AttrType.NUMBER: as_number,
-        AttrType.DTYPE: as_dtype,
+        AttrType.DTYPE: partial(as_dtype, op),
         AttrType.LIST: lambda value: tuple(map(as_whole, as_list(value, AttrType.LIST.value))),
     }
     return {name: readers[op.signature.types[name]](value)}

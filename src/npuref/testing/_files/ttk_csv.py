@@ -7,24 +7,28 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from ..._base.dtypes import DType, Shape, name_of
+import numpy as np
+
+from ..._base.dtypes import ACL_DATA_TYPES, Array, DType, Shape, name_of
 from ..._base.errors import FileError
 from ..._base.tensors import Spec
-from ..._ops.attributes import as_json
+from ..._ops.attributes import Attrs
 from ..._ops.op import Op
 from ..._ops.signature import plain_name
 from .._cases.case import Case
 from .._cases.layouts import ANY_LAYOUT, geometry, stated_layout
+from .kernel_calls import own_attributes
 from .literals import parse_literal
-from .ranges import Values
+from .ranges import DEFAULT_ENDS
 from .rows import (
     MAX_ROWS,
     ONLY_THESE,
+    AnotherCall,
     Entry,
     Row,
     as_attribute,
@@ -32,13 +36,17 @@ from .rows import (
     as_flag,
     as_list,
     as_range,
+    as_scalar,
     as_shape,
     as_whole,
     brief,
     is_for_the_harness,
+    main_position,
     refuse_near_misses,
+    scalar_names,
     spells,
 )
+from .vendor_kernels import Kernel, kernel_named
 
 _COMMON = {
     "name": "testcase_name",
@@ -60,18 +68,20 @@ _RARE = {
     "remark": ("remark",),
     "files": ("manual_input_binaries", "manual_tensor_binaries"),
     "goldens": ("manual_golden_binaries",),
+    "scalar_dtypes": ("scalar_dtypes",),
+    "scalar_ranges": ("scalar_data_ranges",),
 }
 #: Columns of TTK that do not affect a golden, although their names are close to one that does.
 _LOOKALIKES = (
     "input_shapes", "input_dtypes", "input_ori_shapes", "input_ori_dtypes", "output_ori_shapes",
-    "output_ori_dtypes", "output_inplace_indexes", "output_shape_unknown_indexes", "scalar_data_ranges",
+    "output_ori_dtypes", "output_inplace_indexes", "output_shape_unknown_indexes",
     "dyn_input_ranges", "dyn_output_ranges", "stc_input_dtypes", "tensor_storage_shapes",
     "tensor_view_formats", "tensor_formats", "output_data_ranges",
 )  # fmt: skip
 _NOTHING = ("", "()", "{}", "[]", "None")
 _OP_COLUMN = re.compile(r"(op|api)[ _.-]*name", re.IGNORECASE)
 _MAX_HEADER_LENGTH = 1 << 15
-_FIRST_WORD = re.compile(r"[A-Za-z][\w.]*")
+_WORD = re.compile(r"[A-Za-z][\w.]*")
 #: A Chinese keyboard's wide characters, and curly quotes.
 _TO_ASCII = {
     **{code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)},
@@ -79,6 +89,7 @@ _TO_ASCII = {
 }
 _SAVE_AS_UTF8 = "save the file as CSV in UTF-8"
 
+T = TypeVar("T")
 Records = Iterator[tuple[int, list[str]]]
 
 
@@ -86,8 +97,13 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
     # Only ASCII cells are read, so a remark in another encoding does no harm.
     records, header, level = _find_header(path, data.decode("utf-8-sig", "replace"))
     positions = _find_columns(path, header, level)
-    columns = {"files": "its input files"} | {part: f"column {name}" for part, name in level.items()}
-    is_ours = spells(op)
+    columns = {part: f"column {names[0]}" for part, names in _RARE.items()} | {"files": "its input files"}
+    columns |= {part: f"column {name}" for part, name in level.items()}
+    is_ours, main = spells(op), main_position(op)
+
+    @lru_cache(1024)
+    def kernel_of(spelling: str) -> Kernel | None:
+        return kernel_named(op, spelling) if level is _KERNEL else None
 
     def cell(record: list[str], part: str) -> str:
         at = positions.get(part)
@@ -113,19 +129,21 @@ def read_entries(path: Path, data: bytes, op: Op, skipped: Counter[str]) -> Iter
             )
         with row.reading("enabled"):
             as_flag(cells.get("enabled") or True)
-        return _fill(row, cells, op, aclnn=level is _ACLNN)
+        return _fill(row, cells, op, kernel_of(cells["op"]), aclnn=level is _ACLNN)
 
     for line, record in records:
         spelling = cell(record, "op")
         if not spelling and not cell(record, "shapes"):
             skipped["without a call"] += bool("".join(record).strip())
-        elif spelling and not (is_ours(spelling) or _is_in_torch(op, spelling, cell(record, "attrs"))):
+        elif spelling and not (
+            is_ours(spelling) or kernel_of(spelling) or _is_in_torch(op, spelling, cell(record, "attrs"))
+        ):
             skipped["of other ops"] += 1
         elif _is_off(cell(record, "enabled")) and not is_overfull(record):
             skipped["disabled"] += 1
         else:
-            dtype = _FIRST_WORD.search(cell(record, "dtypes"))
-            yield Entry(cell(record, "name"), dtype[0] if dtype else "", partial(read, line, record))
+            dtypes = [word[0] for word in islice(_WORD.finditer(cell(record, "dtypes")), main + 1)]
+            yield Entry(cell(record, "name"), dtypes[-1] if dtypes else "", partial(read, line, record))
 
 
 def _is_in_torch(op: Op, spelling: str, attributes: str) -> bool:
@@ -220,31 +238,32 @@ def _entries(cell: str, nested: bool) -> Sequence[Any]:
     return (value,) if nested and given and not any(isinstance(entry, tuple) for entry in given) else value
 
 
-def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
+def _fill(row: Row, cells: dict[str, str], op: Op, kernel: Kernel | None, aclnn: bool) -> Row:
+    count, further = len(op.signature.inputs), len(kernel.tensors) if kernel else 0
+
     def items(part: str, nested: bool = False) -> Sequence[Any]:
         found = _entries(cells.get(part, ""), nested)
-        if len(found) > len(op.signature.inputs) + len(op.signature.outputs):
+        if len(found) > count + further + len(op.signature.outputs):
             raise ValueError(f"{len(found)} entries are more than {op.name} has tensors")
         return found
 
-    def shapes(part: str, count: int) -> list[Shape]:
+    def shapes(part: str, count: int, more: int = 0) -> list[Shape]:
         with row.reading(part):
-            return [as_shape(shape) for shape in _counted(items(part, nested=True), count, "shapes")]
+            return [as_shape(shape) for shape in _counted(items(part, nested=True), count, more, "shapes")]
 
-    def dtypes(part: str, count: int) -> list[DType]:
+    def dtypes(part: str, count: int, more: int = 0) -> list[DType]:
         with row.reading(part):
             names = list(items(part))
             return [
-                as_dtype(name)
-                for name in _counted(names * count if len(names) == 1 else names, count, "dtypes")
+                as_dtype(op, name)
+                for name in _counted(names * count if len(names) == 1 else names, count, more, "dtypes")
             ]
 
-    count = len(op.signature.inputs)
     total = len(op.signature.tensors) if aclnn else count
     if _is_end_to_end(cells["op"]):  # it lists the outputs only if it passes them as `out`
         with row.reading("shapes"):
             total = count if len(items("shapes", nested=True)) == count else total
-    tensors = list(map(Spec, dtypes("dtypes", total), shapes("shapes", total)))
+    tensors = list(map(Spec, dtypes("dtypes", total, further), shapes("shapes", total, further)))
     row.inputs = tensors[:count]
     if aclnn:
         row.declare_outputs(tensors[count:])
@@ -268,27 +287,65 @@ def _fill(row: Row, cells: dict[str, str], op: Op, aclnn: bool) -> Row:
             row.out_shapes = shapes("out_shapes", len(op.signature.outputs))
         if cells.get("out_dtypes", "") not in _NOTHING:
             row.out_dtypes = dtypes("out_dtypes", len(op.signature.outputs))
+    with row.reading("ranges"):
+        ranges = _for_each([as_range(item) for item in items("ranges", nested=True)], count + further)
+        row.ranges = list(ranges[:count])
     with row.reading("attrs"):
-        for attributes in items("attrs"):
-            if not isinstance(attributes, dict):
-                raise ValueError(f"{brief(attributes)} is not a dict such as {{'dim': -1}}")
-            for key, value in attributes.items():
-                if not is_for_the_harness(op, key):
-                    row.add_attribute(as_attribute(op, key, value))
+        stated = _attributes(op, items("attrs"))
+        if kernel:  # its last tensors may be left out
+            present = [shape for shape in items("shapes", nested=True) if shape is not None]
+            stated = own_attributes(op, kernel, stated, ranges[count : len(present)])
+        for key, value in stated.items():
+            row.add_attribute(as_attribute(op, key, value))
+    if kernel and not kernel.is_the_op([spec.shape for spec in row.inputs], row.attrs):
+        raise AnotherCall(f"with shapes for which {cells['op']} is another op")
+    row.is_of_a_kernel = kernel is not None
+    _read_scalars(row, cells, op)
     row.layouts |= _spelled_layouts(op, f"{cells.get('name', '')} {cells.get('remark', '')}")
     with row.reading("files"):
         row.input_files = _paths(cells.get("files", ""))[:count]
     row.names_goldens = cells.get("goldens", "") not in _NOTHING
-    with row.reading("ranges"):
-        ranges: list[Values] = [as_range(item) for item in items("ranges", nested=True)]
-        row.ranges = [*(ranges * count if len(ranges) == 1 else ranges), *[None] * count][:count]
     return row
 
 
-def _counted(items: Sequence[Any], count: int, what: str) -> Sequence[Any]:
-    if len(items) != count:
-        raise ValueError(f"found {len(items)} {what}, but the call has {count} tensors")
-    return items
+def _attributes(op: Op, dicts: Sequence[Any]) -> Attrs:
+    stated: dict[str, Any] = {}
+    for attributes in dicts:
+        if not isinstance(attributes, dict):
+            raise ValueError(f"{brief(attributes)} is not a dict such as {{'dim': -1}}")
+        if twice := stated.keys() & attributes.keys():
+            raise ValueError(f"{min(twice)} is given twice")
+        stated |= attributes
+    return {key: value for key, value in stated.items() if not is_for_the_harness(op, key)}
+
+
+def _read_scalars(row: Row, cells: dict[str, str], op: Op) -> None:
+    """TTK draws an aclScalar from its range, unless it stands among the attributes."""
+    if not (names := scalar_names(op)):
+        return
+    with row.reading("scalar_ranges"):
+        entries = _entries(cells.get("scalar_ranges", ""), nested=True)
+        ranges = _for_each(list(map(as_range, entries)), len(names))
+    with row.reading("scalar_dtypes"):
+        dtypes = _for_each(list(_entries(cells.get("scalar_dtypes", ""), nested=False)), len(names))
+        for name, dtype, values in zip(names, dtypes, ranges):
+            if name not in row.attrs and (dtype or values):
+                ends = zip(values or (None, None), DEFAULT_ENDS)
+                row.attrs[name] = row.one_of([default if end is None else end for end, default in ends])
+            if dtype:
+                row.attrs[name] = as_scalar(op, row.attrs[name], dtype)
+
+
+def _for_each(entries: list[T], count: int) -> list[T | None]:
+    """A lone entry applies to all."""
+    return [*(entries * count if len(entries) == 1 else entries), *[None] * count][:count]
+
+
+def _counted(items: Sequence[Any], count: int, more: int, what: str) -> Sequence[Any]:
+    """The first `count` items, after which there may be `more`."""
+    if not count <= len(items) <= count + more:
+        raise ValueError(f"found {len(items)} {what}, but the call has {count + more} tensors")
+    return items[:count]
 
 
 def _layout(spec: Spec, strides: Any, offset: int) -> str:
@@ -316,6 +373,18 @@ def _output_indexes(op: Op) -> list[int]:
     return sorted(map(op.signature.tensors.index, op.signature.outputs))
 
 
+def scalars(case: Case) -> list[Array]:
+    """The call's aclScalars, each as float64 or int64."""
+    return [np.array(case.attrs[name]) for name in scalar_names(case.op)]
+
+
+def _as_written(attrs: Attrs) -> dict[str, Any]:
+    return {
+        name: ACL_DATA_TYPES[name_of(value)] if isinstance(value, np.dtype) else value
+        for name, value in attrs.items()
+    }
+
+
 def as_text(cases: Sequence[Case]) -> str:
     """The CSV with which TTK runs these cases: at the kernel level if CANN's kernel takes them all."""
     op = cases[0].op
@@ -335,13 +404,16 @@ def as_text(cases: Sequence[Case]) -> str:
                 "op": op.name,
                 **described(inputs),
                 **described(outputs, "out_"),
-                "attrs": as_json(case.attrs),
+                "attrs": _as_written(case.attrs),
             }
         else:
-            attrs = {signature.c_names[name]: value for name, value in as_json(case.attrs).items()}
+            given = {**signature.fixed, **_as_written(case.attrs)}
+            attrs = {signature.c_names[name]: given[name] for name in signature.header if name in given}
             tensors = described([case.tensors[name] for name in signature.tensors])
             parts = {"op": op.api, **tensors, "attrs": attrs, "outputs": tuple(_output_indexes(op))}
         table.append({level[part]: str(value) for part, value in {"name": case.id, **parts}.items()})
+        if not has_kernel and (numbers := scalars(case)):
+            table[-1]["scalar_dtypes"] = str(tuple(name_of(number.dtype) for number in numbers))
         # With strides in its own columns, TTK would want each whole storage as the input file.
         if has_layouts:
             table[-1]["remark"] = " ".join(f"{name}.{layout}" for name, layout in case.layouts.items())
