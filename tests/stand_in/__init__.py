@@ -9,6 +9,9 @@ It refuses more than the real runtime does, so that a driver's mistakes show. It
 
 Like CANN, it takes each kernel from the first package in ASCEND_CUSTOM_OPP_PATH or vendors/config.ini that
 has one for the chip, whichever library is called.
+
+The ops follow the vendor's headers and host checks, not npuref's descriptions, so each checks the other.
+None takes complex numbers. On a chip for which the vendor lists no such op, an op runs all the same.
 """
 
 import os
@@ -21,6 +24,7 @@ COMPILER = shutil.which(os.environ.get("CC", "cc"))
 
 FAULTS = (
     "truncates",
+    "drops-tail",
     "ignores-strides",
     "ignores-offset",
     "ignores-out-strides",
@@ -43,7 +47,9 @@ FAULTS = (
 )
 
 _FLAGS = ["-std=c11", "-D_POSIX_C_SOURCE=200809L", "-O1", "-Wall", "-Wextra", "-pthread", "-shared", "-fPIC"]
-_PHASES = ["phase_one.c", "phase_two.c"]
+_SHARED = ["phase_one.c", "phase_two.c", "convert.c"]
+_MATH = ["math_ops.c", "comparing_ops.c"]
+_NN = ["nn_ops.c", "ordering_ops.c", "indexing_ops.c", "moving_ops.c"]
 
 
 def build(folder) -> Path:
@@ -53,8 +59,8 @@ def build(folder) -> Path:
     runtime = [*link, "-lnnopbase", "-lacl_rt"]
     _compile(lib / "libacl_rt.so", ["runtime.c"], link)
     _compile(lib / "libnnopbase.so", ["tensors.c"], [*link, "-lacl_rt"])
-    _compile(lib / "libopapi_math.so", [*_PHASES, "math_ops.c"], runtime)
-    _compile(lib / "libopapi_nn.so", [*_PHASES, "nn_ops.c", "more_ops.c"], [*runtime, "-lopapi_math"])
+    _compile(lib / "libopapi_math.so", [*_SHARED, *_MATH], runtime)
+    _compile(lib / "libopapi_nn.so", [*_SHARED, *_NN], [*runtime, "-lopapi_math"])
     return Path(folder)
 
 
@@ -66,7 +72,7 @@ def build_package(folder, fault=None, chip="ascend910b") -> Path:
     if fault is not None and fault not in FAULTS:
         raise ValueError(f"no fault is called {fault!r}")
     library = Path(folder, "op_api/lib/libcust_opapi.so")
-    sources = [*_PHASES, "math_ops.c", "nn_ops.c", "more_ops.c", "unresolved.c"]
+    sources = [*_SHARED, *_MATH, *_NN, "unresolved.c"]
     _compile(library, sources, ["-fplt", "-Wl,-z,lazy"])
     kernels = Path(folder, "op_impl/ai_core/tbe/kernel", chip, "floor")
     kernels.mkdir(parents=True)

@@ -1,12 +1,11 @@
-// aclnnMedianDim, aclnnKthvalue and aclnnGatherNd.
+// aclnnMedianDim and aclnnGatherNd.
 // INNER_FAILURE marks the refusals for which the vendor documents no status.
 #include "ops.h"
 
 PHASE_TWO(aclnnMedianDim)
-PHASE_TWO(aclnnKthvalue)
 PHASE_TWO(aclnnGatherNd)
 
-// ---- The k-th value and the median
+// ---- MedianDim
 
 // The key at place *k, from 0, in sorted order. *k becomes its place among its equals. Spoils `keys`.
 static uint64_t select_key(uint64_t *keys, int64_t count, int64_t *k) {
@@ -29,14 +28,10 @@ static uint64_t select_key(uint64_t *keys, int64_t count, int64_t *k) {
     }
 }
 
-static int64_t axis_length(const Plan *plan) {
-    return plan->inputs[0].rank ? plan->inputs[0].shape[plan->axis] : 1;
-}
-
-static int selection_kernel(const Plan *plan, uint8_t *const in[], uint8_t *const out[], void *scratch) {
-    Encoding type = encoding_of(&plan->inputs[0]);
-    bool nan_wins = plan->api == aclnnMedianDim_name && type.infinity;
-    int64_t length = axis_length(plan), step = product(&plan->inputs[0], plan->axis + 1);
+static int median_kernel(const Plan *plan, uint8_t *const in[], uint8_t *const out[], void *scratch) {
+    Encoding type = encoding_of(plan->inputs[0].dtype);
+    bool nan_wins = type.infinity;
+    int64_t length = length_of(&plan->inputs[0], plan->axis), step = product(&plan->inputs[0], plan->axis + 1);
     uint64_t *keys = scratch;
     for (int64_t row = 0; row < plan->outputs[0].count; row++) {
         const uint8_t *x = in[0] + (row / step * length * step + row % step) * type.item_size;
@@ -45,7 +40,7 @@ static int selection_kernel(const Plan *plan, uint8_t *const in[], uint8_t *cons
             keys[i] = key_of(get(x, i * step, type.item_size), type);
             has_nan |= keys[i] == UINT64_MAX;
         }
-        int64_t skip = nan_wins && has_nan ? 0 : plan->k, at = 0;
+        int64_t skip = nan_wins && has_nan ? 0 : (length - 1) / 2, at = 0;
         uint64_t key = nan_wins && has_nan ? UINT64_MAX : select_key(keys, length, &skip);
         while (key_of(get(x, at * step, type.item_size), type) != key || skip--) at++;
         put(out[0], row, plan->outputs[0].item_size, get(x, at * step, type.item_size));
@@ -54,46 +49,24 @@ static int selection_kernel(const Plan *plan, uint8_t *const in[], uint8_t *cons
     return 0;
 }
 
-static int plan_selection(Plan *plan, const void *self, int64_t dim, bool keep_dim, void *values, void *indices) {
-    const Tensor *x = &plan->inputs[0];
-    TRY(add_input(plan, self));
-    TRY(add_output(plan, values));
-    TRY(add_output(plan, indices));
-    TRY(require_dtype(x, (FLOATS & ~ONLY(F64)) | SIGNED | ONLY(U8), PARAM_INVALID));
-    TRY(require_dtype(&plan->outputs[0], ONLY(x->dtype), PARAM_INVALID));
-    TRY(require_dtype(&plan->outputs[1], ONLY(I64), PARAM_INVALID));
-    TRY(require_rank(x, 0, INNER_FAILURE));
-    int axes = x->rank ? x->rank : 1, rank = 0;
-    REQUIRE(dim >= -axes && dim < axes, PARAM_INVALID, "dim %lld is out of range", (long long)dim);
-    plan->axis = dim < 0 ? dim + axes : dim;
-    int64_t shape[MAX_AXES];
-    for (int axis = 0; axis < x->rank; axis++) {
-        if (axis != plan->axis) shape[rank++] = x->shape[axis];
-        else if (keep_dim) shape[rank++] = 1;
-    }
-    TRY(require_shape(&plan->outputs[0], shape, rank, PARAM_INVALID));
-    TRY(require_shape(&plan->outputs[1], shape, rank, PARAM_INVALID));
-    plan->kernel = selection_kernel;
-    plan->scratch_size = axis_length(plan) * sizeof(uint64_t);
-    return 0;
-}
-
 int aclnnMedianDimGetWorkspaceSize(const void *self, int64_t dim, bool keep_dim, void *values, void *indices,
                                    uint64_t *size, void **executor) {
-    Plan plan = {.api = aclnnMedianDim_name};
-    TRY(plan_selection(&plan, self, dim, keep_dim, values, indices));
-    REQUIRE(plan.inputs[0].dtype != BF16 || !plan.inputs[0].rank || axis_length(&plan) != 1, INNER_FAILURE,
+    Plan plan = {.api = aclnnMedianDim_name, .kernel = median_kernel};
+    const Tensor *x = &plan.inputs[0];
+    TRY(add_input(&plan, self));
+    TRY(add_output(&plan, values));
+    TRY(add_output(&plan, indices));
+    TRY(require_dtype(x, USUAL_FLOATS | USUAL_INTEGERS, PARAM_INVALID));
+    TRY(require_dtype(&plan.outputs[0], ONLY(x->dtype), PARAM_INVALID));
+    TRY(require_dtype(&plan.outputs[1], ONLY(I64), PARAM_INVALID));
+    TRY(require_rank(x, 0, INNER_FAILURE));
+    TRY(find_axis(x, dim, &plan.axis));
+    Tensor result = resized(x, plan.axis, 1, keep_dim);
+    TRY(require_shape(&plan.outputs[0], result.shape, result.rank, PARAM_INVALID));
+    TRY(require_shape(&plan.outputs[1], result.shape, result.rank, PARAM_INVALID));
+    REQUIRE(x->dtype != BF16 || !x->rank || x->shape[plan.axis] != 1, INNER_FAILURE,
             "no bf16 median along an axis of length 1");
-    plan.k = (axis_length(&plan) - 1) / 2;
-    return make_executor(&plan, size, executor);
-}
-
-int aclnnKthvalueGetWorkspaceSize(const void *self, int64_t k, int64_t dim, bool keep_dim, void *values,
-                                  void *indices, uint64_t *size, void **executor) {
-    Plan plan = {.api = aclnnKthvalue_name};
-    TRY(plan_selection(&plan, self, dim, keep_dim, values, indices));
-    REQUIRE(k >= 1 && k <= axis_length(&plan), PARAM_INVALID, "k %lld is out of range", (long long)k);
-    plan.k = k - 1;
+    plan.scratch_size = length_of(x, plan.axis) * sizeof(uint64_t);
     return make_executor(&plan, size, executor);
 }
 

@@ -63,11 +63,18 @@ int add_input(Plan *plan, const void *handle) { return copy_tensor(&plan->inputs
 
 int add_output(Plan *plan, const void *handle) { return copy_tensor(&plan->outputs[plan->output_count++], handle); }
 
-int require_dtype(const Tensor *t, uint32_t allowed, int status) {
-    if (stand_in_is_first_generation()) allowed &= ~ONLY(BF16);
+static int require_among(const Tensor *t, uint32_t allowed, int status) {
     REQUIRE(ONLY(t->dtype) & allowed || planted("accepts-wrong-dtype"), status, "wrong dtype %d", t->dtype);
     return 0;
 }
+
+// The first chips lack bfloat16, whatever is allowed.
+int require_dtype(const Tensor *t, uint32_t allowed, int status) {
+    return require_among(t, stand_in_is_first_generation() ? allowed & ~ONLY(BF16) : allowed, status);
+}
+
+// For the few ops that let bfloat16 pass on the first chips.
+int require_listed(const Tensor *t, uint32_t allowed) { return require_among(t, allowed, PARAM_INVALID); }
 
 int require_rank(const Tensor *t, int least, int status) {
     int most = planted("refuses-rank-8") ? 7 : 8;
@@ -81,6 +88,29 @@ bool has_shape(const Tensor *t, const int64_t *shape, int rank) {
 
 int require_shape(const Tensor *t, const int64_t *shape, int rank, int status) {
     REQUIRE(has_shape(t, shape, rank), status, "an output has the wrong shape");
+    return 0;
+}
+
+int require_operand(const Tensor *t, uint32_t allowed, int least_rank) {
+    TRY(require_dtype(t, allowed, PARAM_INVALID));
+    return require_rank(t, least_rank, PARAM_INVALID);
+}
+
+int require_result(const Tensor *t, uint32_t allowed, const int64_t *shape, int rank) {
+    TRY(require_operand(t, allowed, 0));
+    return require_shape(t, shape, rank, PARAM_INVALID);
+}
+
+// Some ops check a shape only as they copy the result out. There, all shapes of one element are alike.
+int require_copyable(const Tensor *t, const int64_t *shape, int rank) {
+    bool is_one_element = t->count == 1;
+    for (int axis = 0; axis < rank; axis++) is_one_element &= shape[axis] == 1;
+    return is_one_element ? 0 : require_shape(t, shape, rank, PARAM_INVALID);
+}
+
+int find_axis(const Tensor *t, int64_t dim, int *axis) {
+    REQUIRE(dim >= -axes_of(t) && dim < axes_of(t), PARAM_INVALID, "dim %lld is out of range", (long long)dim);
+    *axis = dim < 0 ? dim + axes_of(t) : dim;
     return 0;
 }
 

@@ -36,18 +36,22 @@ static void copy(const Tensor *t, uint8_t *view, uint8_t *dense, Direction direc
     else memcpy(dense, view, t->count * t->item_size);
 }
 
-// About 3 times in 10, one block of the result becomes what the output held before.
-static void lose_a_block(const Tensor *t, uint8_t *view, uint8_t *result) {
+// These bytes of the result become what the output held before.
+static void lose(const Tensor *t, uint8_t *view, uint8_t *result, size_t start, size_t size) {
+    uint8_t *before = malloc(t->count * t->item_size);
+    copy(t, view, before, VIEW_TO_DENSE);
+    memcpy(result + start, before + start, size);
+    free(before);
+}
+
+// About 3 times in 10.
+static void sometimes_lose_a_block(const Tensor *t, uint8_t *view, uint8_t *result) {
     static _Thread_local unsigned seed;
     struct timespec now;
     timespec_get(&now, TIME_UTC);
     if (!seed) seed = now.tv_nsec;
     if (rand_r(&seed) % 10 >= 3) return;
-    size_t size = t->count * t->item_size, start = rand_r(&seed) % (size / 32) * 32;
-    uint8_t *before = malloc(size);
-    copy(t, view, before, VIEW_TO_DENSE);
-    memcpy(result + start, before + start, 32);
-    free(before);
+    lose(t, view, result, rand_r(&seed) % (t->count * t->item_size / 32) * 32, 32);
 }
 
 static int write_output(const Tensor *t, uint8_t *result) {
@@ -57,7 +61,8 @@ static int write_output(const Tensor *t, uint8_t *result) {
     uint8_t *view;
     TRY(reach(t, extra, &view));
     if (planted("stale-buffer") && size > buffer_size) memmove(result + buffer_size, result, size - buffer_size);
-    if (planted("race") && t->count > 1000) lose_a_block(t, view, result);
+    if (planted("race") && t->count > 1000) sometimes_lose_a_block(t, view, result);
+    if (planted("drops-tail")) lose(t, view, result, size - size % 32, size % 32);
     copy(t, view, result, DENSE_TO_VIEW);
     memset(view + span(t) * t->item_size, 0, extra);
     return 0;

@@ -227,6 +227,8 @@ bool stand_in_is_first_generation(void) {
     return !stand_in_is_950() && !is_a2 && !strstr(name, "910_93");
 }
 
+bool stand_in_is_310p(void) { return strstr(aclrtGetSocName(), "310P"); }
+
 int stand_in_require_device(void) {
     REQUIRE(state == STARTED, NOT_STARTED, "acl is not running: call aclInit first");
     REQUIRE(device >= 0 && references[device], NO_DEVICE, "this thread has no device: call aclrtSetDevice");

@@ -33,12 +33,24 @@ uint8_t *stand_in_memory(uintptr_t address, size_t size, bool allow_padding);
 int stand_in_require_device(void);
 bool stand_in_is_950(void);
 bool stand_in_is_first_generation(void);  // the 910 or the 310P
+bool stand_in_is_310p(void);
 
 // `run` is called at the synchronise with a copy of `argument`. It returns TIMED_OUT to never end.
 int stand_in_enqueue(void *stream, int (*run)(void *), const void *argument, size_t size);
 
 enum { F32, F16, I8, I32, U8, I16 = 6, U16, U32, I64, U64, F64, BOOL, COMPLEX64 = 16, BF16 = 27 };
 enum { MAX_AXES = 16 };  // more than an op accepts, so that it is the op that refuses
+
+// 0 for an unknown dtype.
+static inline int item_size(int dtype) {
+    switch (dtype) {
+    case I8: case U8: case BOOL: return 1;
+    case F16: case BF16: case I16: case U16: return 2;
+    case F32: case I32: case U32: return 4;
+    case F64: case I64: case U64: case COMPLEX64: return 8;
+    default: return 0;
+    }
+}
 
 typedef struct {
     const void *handle;
@@ -49,7 +61,7 @@ typedef struct {
 
 typedef struct {
     int dtype;
-    union { double real; int64_t integer; };
+    uint64_t bits;
 } Scalar;
 
 typedef struct {

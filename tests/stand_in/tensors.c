@@ -3,16 +3,6 @@
 
 enum { FORMAT_ND = 2 };
 
-static int item_size(int dtype) {
-    switch (dtype) {
-    case I8: case U8: case BOOL: return 1;
-    case F16: case BF16: case I16: case U16: return 2;
-    case F32: case I32: case U32: return 4;
-    case F64: case I64: case U64: case COMPLEX64: return 8;
-    default: return 0;
-    }
-}
-
 static int describe_view(Tensor *t, const int64_t *shape, uint64_t rank, const int64_t *strides) {
     REQUIRE(t->item_size, 1, "aclCreateTensor: unknown dtype %d", t->dtype);
     REQUIRE(rank <= MAX_AXES && (shape || !rank), 1, "aclCreateTensor: no shape, or too many axes");
@@ -54,7 +44,7 @@ void *aclCreateScalar(void *value, int dtype) {
         return NULL;
     }
     Scalar scalar = {.dtype = dtype};
-    memcpy(&scalar.integer, value, item_size(dtype));
+    memcpy(&scalar.bits, value, item_size(dtype));
     return stand_in_create(SCALAR, &scalar, sizeof scalar);
 }
 
