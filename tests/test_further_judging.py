@@ -18,6 +18,11 @@ from npuref._base import dtypes
 from npuref.testing._cases.fitting import traits
 
 TESTS = Path(__file__).parent
+# These are PyTorch's own faults, in calls that the cases leave out: the vendor refuses the second.
+ONLY_WITH = {
+    "takes the value as a double": {"attrs": {"value": 2**53 + 1}, "dtypes": "int64"},
+    "refuses to crop everything": {"attrs": {"pad": (-2, -1, 1, 0)}, "shapes": [(2, 3)]},
+}
 
 
 def each_of(kernels):
@@ -35,7 +40,8 @@ def test_a_right_kernel_passes(op, name):
 
 @pytest.mark.parametrize(("op", "name"), each_of(FAULTY))
 def test_a_fault_from_a_public_report_is_caught(op, name):
-    assert is_caught(op, FAULTY[op][name], **({"target": "A2"} if op == "gather" else {}))
+    limits = {"target": "A2"} if op == "gather" else ONLY_WITH.get(name, {})
+    assert is_caught(op, FAULTY[op][name], **limits)
 
 
 @pytest.mark.parametrize("op", OPS)

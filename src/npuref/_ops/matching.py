@@ -335,10 +335,8 @@ def _labels(words: Sequence[str], lengths: Lengths, shape: Shape, broadcasts: bo
 
 
 def _free_axes(signature: Signature, labels: Mapping[str, Labels]) -> tuple[Label, ...]:
-    whole = {*signature.stated_whole, *signature.row_names}
+    whole = {*signature.whole, *signature.row_names}
     whole.update(role.into for role in signature.indexes.values())
-    for role in signature.having(Attr).values():
-        whole.update(asked_by(role.choices) if callable(role.choices) else ())
     return tuple(
         label
         for label in labels[signature.outputs[0]]

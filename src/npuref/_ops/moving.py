@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import permutations, product
 from typing import Any
 
@@ -24,6 +24,8 @@ from .signature import Signature
 
 Dims = tuple[int, ...]
 
+# Elements in the result of a case, unless its input is about as large.
+_MOST_PADDED = 1 << 22
 # The cases of a high rank take about this many of its permutations.
 _PERMUTATIONS = 60
 _WIDTHS = ((1, 2), (0, 1), (3, 0), (16, 16), (0, 0), (37, 1030), (2, -1), (-1, 0), (-2, -3))
@@ -95,16 +97,20 @@ def _no_widths(shape: Shape, pad: Dims) -> str | None:
 
 
 def _some_pads(shape: Shape) -> list[Dims]:
-    """For the last axis, for one other, and for several. None makes a large tensor much larger."""
+    """For one axis and for several, with the usual ones at the ends. None gives a huge result."""
 
-    def pads() -> Iterator[Dims]:
-        for (first, widths), count in product(enumerate(_WIDTHS), range(1, len(shape) + 1)):
-            yield (0, 0) * (count - 1) + widths
-            yield sum((_WIDTHS * 2)[first : first + count], ())
-        yield from ((), (0, 1) * len(shape), (1, 1) * min(len(shape), 2))
-
-    most = 2 * math.prod(shape) + (1 << 16)
-    allowed = (pad for pad in dict.fromkeys(pads()) if not _no_widths(shape, pad))
+    rank = len(shape)
+    usual = [
+        (1, 2),
+        (0, 1, 1, 0) * (rank // 2) + (1, 1) * (rank % 2),
+        (0, 0) * (rank - 1) + (2, 1),
+        (1, 1, 1, 1),
+    ]
+    others: list[Dims] = [()]
+    for (first, widths), count in product(enumerate(_WIDTHS), range(1, rank + 1)):
+        others += [(0, 0) * (count - 1) + widths, sum((_WIDTHS * 2)[first : first + count], ())]
+    most = max(2 * math.prod(shape), _MOST_PADDED)
+    allowed = (pad for pad in (*usual[:2], *dict.fromkeys(others), *usual[2:]) if not _no_widths(shape, pad))
     return [pad for pad in allowed if math.prod(_padded_shape(shape, pad)) <= most]
 
 

@@ -103,6 +103,10 @@ class Signature:
         self.names = tuple(dict.fromkeys(bare(word) for word in in_inputs if not word.isdecimal()))
         self.stars = frozenset(bare(word) for word in in_inputs if word.startswith("*"))
 
+        late = [role.choices for role in self.having(Attr).values() if callable(role.choices)]
+        #: The names along which one position may depend on others, though they are no row and no table.
+        self.whole = {*self.stated_whole, *(name for choices in late for name in asked_by(choices))}
+
     def having(self, kind: type[R]) -> dict[str, R]:
         return {name: role for name, role in self.roles.items() if isinstance(role, kind)}
 

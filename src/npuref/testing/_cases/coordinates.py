@@ -11,7 +11,7 @@ from ..._ops.data_rules import may_be_negative
 from ..._ops.parts import Rows
 from . import values
 from .case import Case
-from .layouts import shares_memory
+from .layouts import as_expanded, shares_memory
 from .stream import Stream
 
 KINDS = (
@@ -37,8 +37,8 @@ def build(kind: str, stream: Stream, case: Case, name: str) -> Array:
         return np.empty(spec.shape, spec.dtype)
     if case.op.signature.indexes[name].unique:
         tuples = _with_signs(kind, stream, _unique(kind, stream, case, name), low)
-    else:
-        tuples = _tuples(kind, stream, low, high + 1, min(count, values.POOL))
+        return as_expanded(tuples.astype(spec.dtype).reshape(spec.shape), case.layout(name))
+    tuples = _tuples(kind, stream, low, high + 1, min(count, values.POOL))
     return values.repeated(tuples.astype(spec.dtype), count).reshape(spec.shape)
 
 

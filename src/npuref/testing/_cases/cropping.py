@@ -14,6 +14,7 @@ from ..._ops.parts import Call, first_repeated_tuple
 from ..._ops.signature import bare
 from . import coordinates, values
 from .case import Case
+from .layouts import as_expanded
 from .stream import Stream
 
 
@@ -86,6 +87,8 @@ def _wrapped(stream: Stream, case: Case, name: str, x: Array) -> Array:
     signature, role = case.op.signature, case.op.signature.indexes[name]
     axes, wide = np.maximum(coordinates.bounds(case, name)[1] + 1, 1), x.astype(np.int64)
     wrapped = np.asarray(wide % axes - axes * (wide < 0), x.dtype).reshape(x.shape)
+    if role.unique:
+        wrapped = as_expanded(wrapped, case.layout(name))
     call = Call(signature, case.form, [wrapped] * len(case.specs), {})
     if role.unique and first_repeated_tuple(call, name) is not None:
         return coordinates.build("mixed", stream, case, name)

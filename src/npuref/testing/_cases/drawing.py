@@ -67,6 +67,8 @@ class Wish(NamedTuple):
     index_dtype: DType | None = None
     #: Elements in a tensor.
     most: int = NO_LIMIT
+    #: Whether some input is broadcast, or is longer than its names, if the op allows that.
+    has_other_lengths: bool = False
     attrs: Attrs = MappingProxyType({})
 
 
@@ -94,10 +96,12 @@ class Drawing:
                 case = replace(case, layouts=self.layouts(), out_dtypes=self.out_dtypes())
             else:
                 case = replace(case, layouts=dict.fromkeys(self.signature.tensors, wish.layout))
-            masks, pick = (
-                self._masks(lengths) if wish.layout is None else {},
-                partial(self.attribute, dtype, wish.attrs),
+            masks = (
+                self._masks(lengths, wish.has_other_lengths)
+                if wish.has_other_lengths or not wish.layout
+                else {}
             )
+            pick = partial(self.attribute, dtype, wish.attrs)
             found = sized(replace(case, values=wish.values), lengths, pick, masks, wish.most)
             if found and not _wastes_its_inputs(found):
                 return found
@@ -205,20 +209,20 @@ class Drawing:
         early, anywhere = (self.dealer.below(min(len(allowed), most)) for most in (100, NO_LIMIT))
         return allowed[self.dealer.one_of((0, 1, early, early, anywhere, anywhere, -2, -1), name)]
 
-    def _masks(self, lengths: Lengths) -> dict[str, Sequence[bool]]:
+    def _masks(self, lengths: Lengths, always: bool) -> dict[str, Sequence[bool]]:
         """Half the time inputs are broadcast. One of them has each axis in full."""
         signature, dealer, masks = self.signature, self.dealer, dict[str, Sequence[bool]]()
         for star in self.stars:
             having = [name for name in signature.inputs if star in signature.names_in(name)]
             may = [name for name in having if signature.tensor_roles[name].broadcasts]
-            if len(may) and dealer.one_of((0, 1), "is broadcast"):
+            if len(may) and (always or dealer.one_of((0, 1), "is broadcast")):
                 owners = [having[dealer.below(len(having))] for _ in lengths[star]]
                 for name in may:
                     mask = [owner == name or dealer.below(3) == 0 for owner in owners]
                     masks[name] = mask[dealer.below([*mask, True].index(True) + 1) :]
-        return masks | dict(self._longer_axes(lengths))
+        return masks | dict(self._longer_axes(lengths, always))
 
-    def _longer_axes(self, lengths: Lengths) -> Iterator[tuple[str, Sequence[bool]]]:
+    def _longer_axes(self, lengths: Lengths, always: bool) -> Iterator[tuple[str, Sequence[bool]]]:
         """Half the time, an input that may be longer is so along one axis that another input has too."""
         signature = self.signature
         for name in (name for name in signature.inputs if signature.tensor_roles[name].longer):
@@ -227,7 +231,7 @@ class Drawing:
             }
             names = [bare(word) for word in signature.words[name] for _ in shape_of([word], lengths)]
             axes = [axis for axis, each in enumerate(names) if each in shared]
-            is_longer = self.dealer.one_of((False, True), "is longer", name)
+            is_longer = self.dealer.one_of((False, True, *[True] * 2 * always), "is longer", name)
             if axes and is_longer:
                 longer = axes[self.dealer.below(len(axes))]
                 yield name, [axis != longer for axis in range(len(names))]

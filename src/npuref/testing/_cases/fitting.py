@@ -49,12 +49,21 @@ def _allowed_layout(case: Case, name: str) -> str:
         return "dense"
     if name in signature.outs and not limits.takes_outputs:
         return "dense"
-    if name in signature.outputs or (name in signature.indexes and signature.indexes[name].unique):
+    if name in signature.outputs or _would_repeat_a_place(case, name):
         layout = _INSTEAD.get(layout, "dense") if shares_memory(layout, shape) else layout
     if geometry(layout, shape) == geometry("dense", shape):
         return "dense"
     must_be_dense = limits.target in targets.ASCEND and case.op.dense_on_ascend(name, case.dtype)
     return "offset" if must_be_dense else layout
+
+
+def _would_repeat_a_place(case: Case, name: str) -> bool:
+    """Unique coordinates may share memory only between the rows of their table, as an expanded index does."""
+    role, layout = case.op.signature.indexes.get(name), case.layout(name)
+    if role is None or not role.unique:
+        return False
+    repeated = {"broadcast": case.form.labels[name][:1], "stretched": case.form.labels[name][-1:]}.get(layout)
+    return not (repeated and repeated[0] and repeated[0][0] not in counting_names(case, name))
 
 
 def traits(case: Case) -> set[str]:

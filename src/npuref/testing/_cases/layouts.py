@@ -80,6 +80,12 @@ def geometry(layout: str, shape: Shape) -> tuple[tuple[int, ...], int]:
     return tuple(strides), 3 if layout in ("offset", "scrambled") else 0
 
 
+def as_expanded(x: Array, layout: str) -> Array:
+    """With its first slice again and again along each axis that has a stride of 0."""
+    first = tuple(slice(None if stride else 1) for stride in geometry(layout, x.shape)[0])
+    return np.broadcast_to(x[first], x.shape)
+
+
 def as_stored(x: Array, layout: str) -> Array:
     """What a tensor of this layout holds: `x` if it can, or else what the first elements of `x` give."""
     if x.size == 0 or not shares_memory(layout, x.shape):

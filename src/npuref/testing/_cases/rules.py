@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle, permutations, product
+from itertools import chain, cycle, islice, permutations, product
 
 import numpy as np
 
@@ -31,6 +31,8 @@ EDGES = sorted({edge for bits in range(3, 17) for edge in (2**bits, 2**bits + 1,
 _MODEL_SIZES = ((48, 32768), (72, 20000), (128, 8192), (256, 4096))
 # More bytes than 16 bits count in blocks of 32.
 _PAST_BLOCKS = (1 << 21) + 4100
+# For each name, so that the next one gets its turn.
+_MOST_WITH_SEVERAL_AXES = 1000
 # Neighbouring axes differ in length, so that mixing them up shows.
 _EIGHT_AXES = (3, 2, 4, 3, 2, 3, 2, 5)
 
@@ -135,6 +137,49 @@ class Rules(Drawing):
                 layout = self.dealer.one_of(("dense", None), "edge")
                 yield Wish(dict.fromkeys(long, (length,)), layout=layout, has_optional_axes=is_short)
 
+    def several_axes(self) -> Iterator[Wish]:
+        """For an op that does not treat its axes as one: it broadcasts, or moves elements along them."""
+        for name in self._shaped_names():
+            drawn = self._with_several_axes(name)
+            yield from chain.from_iterable(zip(self._with_listed_axes(name), drawn))
+            yield from islice(drawn, _MOST_WITH_SEVERAL_AXES)
+        while any(role.longer for role in self.signature.tensor_roles.values()):
+            yield self.any_wish()._replace(layout="dense", has_other_lengths=True)
+
+    def _shaped_names(self) -> list[str]:
+        signature = self.signature
+        broadcast = [name for name, role in signature.tensor_roles.items() if role.broadcasts]
+        shaped = signature.whole.union(*map(signature.names_in, broadcast))
+        return [name for name in self.stars if name in shaped]
+
+    def _with_several_axes(self, name: str) -> Iterator[Wish]:
+        """One or two long axes, among a few short ones."""
+        dealer = self.dealer
+        while True:
+            edge, other = dealer.one_of(EDGES, "edge among others"), dealer.one_of(EDGES[:28], "other edge")
+            axes = list(
+                dealer.one_of(((edge,), (edge,), (other, 70), (300, 260), *_MODEL_SIZES[::3]), "long axes")
+            )
+            for _ in range(dealer.one_of((0, 1, 1, 2, 3), "short axes") or int(len(axes) == 1)):
+                place = dealer.one_of((0, dealer.below(len(axes) + 1)), "short axis")
+                axes.insert(
+                    place,
+                    dealer.one_of((1, 2, 3, 2, 5, 16, 37) if math.prod(axes) < 50_000 else (2, 3), "beside"),
+                )
+            dtype = self.dtype()
+            yield Wish(
+                {name: tuple(axes)}, dtype, self.values(dtype), most=MOST_DRAWN, has_other_lengths=True
+            )
+
+    def _with_listed_axes(self, name: str) -> Iterator[Wish]:
+        """Each dtype as one row, as one column and as a matrix, and large images at several ranks."""
+        for rank, dtype in product((4, 5, 3, 6), self._usual()):
+            yield Wish(
+                {name: (*(2, 3, 2, 2)[: rank - 2], 256, 260)}, dtype, most=MOST_DRAWN, has_other_lengths=True
+            )
+        for axes, dtype in product(((67, 131), (1, 1030), (1030, 1)), self.limits.dtypes):
+            yield Wish({name: axes}, dtype, "landmarks", has_other_lengths=True)
+
     def large(self) -> list[Wish]:
         """Chance is too thin among large tensors, so they are listed."""
         names = self.signature.names
@@ -191,6 +236,7 @@ class Rules(Drawing):
     def aimed(self, tiles: Sequence[int], cores: Sequence[int]) -> Iterator[Wish]:
         """Below, at and above one, two and three tiles, on one core and on all, and a short last core."""
         widths = {dtype.itemsize: dtype for dtype in [*self.limits.dtypes[::-1], *self.usual_dtypes[::-1]]}
+        shaped = self._shaped_names()
         for tile, count in product(tiles, sorted({1, *cores})):
             for name, dtype in product(self.signature.names, widths.values()):
                 block = self.limits.block(dtype)  # where only whole blocks are allowed, the next is so far
@@ -202,6 +248,9 @@ class Rules(Drawing):
                 for length in sorted(lengths):
                     if length > 0 and (is_usual or length < MOST_DRAWN // 16):
                         yield Wish({name: (length,)}, dtype)
+                        if name in shaped and is_usual:
+                            for axes in ((3, length), (length, 3)):
+                                yield Wish({name: axes}, dtype, has_other_lengths=True)
             # A tile may also be filled with whole rows or slices.
             for part, (one, other) in product((2, 4), self._neighbours()):
                 if tile % part == 0:

@@ -24,6 +24,7 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
     # Each rule with its share of the cases, for as long as it has any.
     shares = {new(rules.on_shapes(shapes)): 1.0} if shapes else {
         new(rules.landmarks()): 23,
+        new(rules.several_axes()): 22,
         _new_runs(calls_in_a_row(rules, seen), seen): 14,
         new(rules.large()): 13,
         new(rules.edges()): 9,

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 from ..._base.dtypes import Array, name_of
 from ..._base.errors import FileError, FormatError
 from ..._base.tensor_files import TensorFile, raw_bytes, read, write_all
-from ..._base.tensors import shape_text
+from ..._base.tensors import Spec, shape_text
 from ..._ops.attributes import Attrs, as_text
 from ..._ops.op import Op
 from .._cases.case import Case
 from .._judge.verdict import judge
 from .._report import Outcome, Report, failure
 from .rows import file_stem
+from .ttk_csv import scalars
 
 FORMAT_VERSION = 5
 
@@ -32,8 +33,10 @@ class CaseFolder(NamedTuple):
     version: int = FORMAT_VERSION
 
     def files(self, role: str) -> list[TensorFile]:
-        """The files of one role: input, golden or output."""
+        """The files of one role: input, scalar, golden or output."""
         specs = self.case.specs if role == "input" else self.case.output_specs
+        if role == "scalar":
+            specs = tuple(Spec(x.dtype, ()) for x in scalars(self.case))
         names = [file_stem(role, position, spec.dtype) for position, spec in enumerate(specs)]
         if role == "golden" and self.version > 1:  # TTK demands the shape there, and refuses it elsewhere
             names = [f"{name}__shape_{shape_text(spec.shape)}" for name, spec in zip(names, specs)]

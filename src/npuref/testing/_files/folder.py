@@ -95,7 +95,7 @@ def write_folder(
     except BaseException:
         for folder in folders:
             with suppress(OSError):
-                for file in folder.files("input") + folder.files("golden"):
+                for file in folder.files("input") + folder.files("scalar") + folder.files("golden"):
                     file.path.unlink(missing_ok=True)
                 folder.path.rmdir()
         for name in FOLDER_FILES:
@@ -112,6 +112,7 @@ def _write_case(folder: CaseFolder, options: Attrs) -> dict[str, Any]:
         inputs, {name: options[name] for name in op.signature.options if name in options} | case.attrs
     )
     entry: dict[str, Any] = {"id": case.id, "attributes": as_json(case.attrs), "layouts": dict(case.layouts)}
+    folder.write("scalar", ttk_csv.scalars(case))  # only TTK reads these
     if not op.is_built_in:
         entry["axes"] = {name: " ".join(case.form.words[name]) for name in op.signature.outs}
     for role, tensors in (("input", inputs), ("golden", op.goldens(call, case.output_specs))):

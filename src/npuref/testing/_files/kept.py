@@ -64,7 +64,9 @@ class KeptFolder:
 
     def _as_they_failed(self, template: Case, ids: Sequence[str]) -> list[Case]:
         """Whatever the kernel that is named now can take."""
-        template = replace(template, limits=Limits().in_force(template.op))
+        # A row may declare the kernel's own dtype for positions.
+        own = template.limits.index_dtype if template.op.signature.positions else None
+        template = replace(template, limits=Limits(index_dtype=own).in_force(template.op))
         known = {each.folder.case.id: _from_files(template, each) for each in self._stored}
         if self.case_file and (
             rows := {each for name in ids if name not in known for each in (name, name.rpartition(CUT)[0])}
