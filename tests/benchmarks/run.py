@@ -25,6 +25,7 @@ from families import random, rng
 import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
+from npuref._fast import blocks
 from npuref._fast.blocks import thread_count
 from npuref._ops import CORE, built_in
 
@@ -206,6 +207,40 @@ def further_judge():
 def further_golden():
     if PEERS:
         family_table("golden", FURTHER, race_golden)
+
+
+def bare_numpy():
+    """A judge that makes only the numpy calls which it cannot do without, and checks too little."""
+
+    def ratio(op, name, label, work):
+        inputs, attrs = next((x, attrs) for each, x, attrs in families.calls(op, name) if each == label)
+        peer = torch_call(op, inputs, attrs)
+        outputs = peer()
+        tensors = [*inputs, *(x.numpy() for x in outputs)]
+        step = (1 << 18) // inputs[0].shape[1]
+        starts = np.repeat(np.arange(step) * inputs[0].shape[1], inputs[0].shape[1]).reshape(step, -1)
+
+        def in_block(first):
+            block = [x[first : first + step] for x in tensors]
+            assert work(starts[: len(block[0])], *block)
+
+        ours = partial(blocks.each, in_block, range(0, len(inputs[0]), step))
+        return race(ours, lambda: all(map(torch.equal, peer(), outputs)), agree=False, rounds=15)
+
+    def holds_the_values(starts, x, values, indices):
+        return blocks.are_the_same(x.take(indices + starts, mode="clip"), values)
+
+    def is_scattered(starts, x, index, src, out):
+        places, marks = index + starts, np.zeros(x.size, bool)
+        marks[places] = True
+        return marks.all() and blocks.are_the_same(out.take(places, mode="clip"), src)
+
+    ratios = [
+        ratio("ceil", "float32", "square", lambda _, x, out: blocks.are_the_same(np.ceil(x), out)),
+        ratio("sort", "int32", "(100000, 40), 1", holds_the_values),
+        ratio("scatter", "int8", "dim 1", is_scattered),
+    ]
+    table("bare numpy", ["ceil", "sort, with no check of the order", "scatter"], [("judging", ratios)])
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):
@@ -497,6 +532,7 @@ SECTIONS = [
     median_judge,
     further_judge,
     further_golden,
+    *[bare_numpy] * PEERS,
     drivers,
     elementwise,
     gather,

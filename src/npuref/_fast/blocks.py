@@ -187,6 +187,13 @@ def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, s
         each(lambda block: work(dense(x[block]), out[block]), split(x.shape, size))
 
 
+def are_the_same(x: Array, other: Array) -> bool:
+    """Whether two blocks of one shape and width have the same bits. Whole words compare quickest."""
+    if x.flags.c_contiguous and other.flags.c_contiguous and x.nbytes % 8 == 0:
+        x, other = (each.reshape(-1).view(np.uint64) for each in (bits(x), bits(other)))
+    return not (bits(x) != bits(other)).any()
+
+
 def differences(x: Array, other: Array) -> int:
     """How many elements have other bits, in two tensors of one shape."""
     parts = split(x.shape, capacity(8))

@@ -21,9 +21,10 @@ _PAST_FLOAT16 = 65520
 
 def farthest(x: Array) -> Array:
     """The element farthest from zero for each sign, counting NaNs as farther than infinities."""
-    return np.array([bits(signed_bits(x).max(keepdims=True)).item(), bits(x).max()], bits(x).dtype).view(
-        x.dtype
-    )
+    if not x.size:
+        return x.reshape(0)
+    signed = signed_bits(x)
+    return np.array([signed.max(), bits(x).max().view(signed.dtype)]).view(x.dtype)
 
 
 def choose(condition: Array, x: Array, other: Array) -> Array:

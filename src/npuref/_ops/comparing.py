@@ -15,10 +15,12 @@ from .._base.dtypes import ALL, FLOATS, Array, bits, is_nan, name_of
 from .._base.errors import OpError, Rule
 from .._base.targets import USUAL_INTEGERS, Support, support
 from .._base.tensors import Tensor
+from .._fast import blocks
 from .._fast.floats import choose, compare, extreme
 from .attributes import Attrs
 from .matching import Form
 from .op import Op
+from .parts import Call, Parts
 from .roles import In, Out
 from .signature import Signature
 
@@ -46,6 +48,16 @@ def _by_bits(definition: Callable[..., Array]) -> dict[str, Any]:
     }
 
 
+def _is_as_in_numpy(ufunc: np.ufunc, call: Call, exact: bool) -> bool:
+    """numpy's own result is right too, whichever zeros and NaNs it has. For 16-bit floats it is slow."""
+
+    def in_part(part: Call) -> bool:
+        with np.errstate(all="ignore"):
+            return blocks.are_the_same(np.asarray(ufunc(*part.inputs)), part.outputs[0])
+
+    return call.inputs[0].itemsize > 2 and Parts(call).all(in_part, blocks.capacity(8))
+
+
 def _extreme_op(name: str, which: str, ufunc: np.ufunc, wins: np.ufunc, on_targets: Support) -> Op:
     definition = partial(extreme, ufunc)
     return Op(
@@ -56,6 +68,7 @@ def _extreme_op(name: str, which: str, ufunc: np.ufunc, wins: np.ufunc, on_targe
         support=on_targets,
         unchecked=_UNCHECKED,
         definition=definition,
+        is_right=partial(_is_as_in_numpy, ufunc),
         mistakes={
             "a NaN was ignored": lambda x, other: choose(compare(wins, x, other) | is_nan(other), x, other),
             "a NaN in x was ignored": lambda x, other: choose(compare(wins, x, other), x, other),

@@ -45,18 +45,18 @@ def _scatter(x: Array, index: Array, src: Array, dim: int) -> Array:
 
 def _is_right_along_dim(definition: Callable[..., Array], call: Call, exact: bool) -> bool:
     """The definition on each part. Checking its index then, and not before, saves a pass over memory."""
-    parts, dim = Parts(call), call.attrs["dim"]
+    dim = call.attrs["dim"]
     length, must_differ = call.inputs[0].shape[dim], call.signature.indexes["index"].unique
 
-    def in_part(block: blocks.Block) -> bool:
-        x, index, *src = (part := parts[block]).inputs
+    def in_part(part: Call) -> bool:
+        x, index, *src = part.inputs
         if (inside := along.inside(index, length)) is None:
             return False
         if must_differ and not along.are_distinct(inside, length, dim):
             return False
-        return not (bits(definition(x, inside, *src, dim)) != bits(part.outputs[0])).any()
+        return blocks.are_the_same(definition(x, inside, *src, dim), part.outputs[0])
 
-    return all(blocks.each(in_part, parts.blocks(blocks.capacity(8))))
+    return Parts(call).all(in_part, blocks.capacity(16))
 
 
 def _scatter_nd(x: Array, indices: Array, updates: Array) -> Array:

@@ -34,15 +34,15 @@ def nans_last(x: Array) -> Array:
 
 
 def is_sorted(call: Call, exact: bool) -> bool:
-    parts, dim = Parts(call), call.attrs["dim"]
+    dim = call.attrs["dim"]
 
-    def in_part(block: blocks.Block) -> bool:
-        x, values, positions = map(np.atleast_1d, (*(part := parts[block]).inputs, *part.outputs))
+    def in_part(part: Call) -> bool:
+        x, values, positions = map(np.atleast_1d, (*part.inputs, *part.outputs))
         return _are_in_order(blocks.dense(x), values, positions, dim, call.attrs["descending"], exact)
 
     # Rows that run down the columns of memory are read quickly only if several go together.
     together = min(_ROWS_TOGETHER * _rows(call).shape[-1], blocks.capacity(2))
-    return all(blocks.each(in_part, parts.blocks(max(blocks.capacity(16), together))))
+    return Parts(call).all(in_part, max(blocks.capacity(16), together))
 
 
 def is_the_top(call: Call, exact: bool) -> bool:
@@ -125,7 +125,7 @@ def _order_of(x: Array, values: Array, positions: Array, axis: int, descending: 
     if (found := along.inside(positions, x.shape[axis])) is None:
         return _Order.WRONG
     held = along.take(x, found, axis)
-    if (bits(held) != bits(values)).any():
+    if not blocks.are_the_same(held, values):
         return _Order.WRONG
     keys, nans = keys_of(held)
     keys = keys if nans is None else nans_last(held)

@@ -27,6 +27,8 @@ from .signature import Signature
 
 Keys = Callable[[Array], Array]
 
+NANS_BY_THEIR_SIGN = "negative NaNs were taken as smallest, and positive ones as largest"
+
 
 def _in_order(x: Array, dim: int, start: int, stop: int, descending: bool, keys: Keys) -> tuple[Array, Array]:
     """The elements at these places of the sort, and their positions."""
@@ -69,9 +71,7 @@ def _argmin(x: Array, dim: int, keepdim: bool, keys: Keys = _nans_first) -> Arra
 def _other_orders(definition: Callable[..., Any], nans: str, nan_keys: Keys) -> dict[str, Any]:
     orders: dict[str, Keys] = {
         nans: nan_keys,
-        "negative NaNs were taken as smallest, and positive ones as largest": lambda x: dtypes.order_keys(x)[
-            0
-        ],
+        NANS_BY_THEIR_SIGN: lambda x: dtypes.order_keys(x)[0],
         "values were compared as unsigned bits": bits,
         "values were compared as signed bits": signed_bits,
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +74,10 @@ class Parts:
         if max([x.size for x in (*self.call.inputs, *self.call.outputs)]) <= elements:
             return [()]
         return blocks.split(self.shape, self.positions_in(elements))
+
+    def all(self, holds: Callable[[Call], bool], elements: int) -> bool:
+        """Whether this holds for each part of about so many elements."""
+        return all(blocks.each(lambda block: holds(self[block]), self.blocks(elements)))
 
     def block_at(self, output: str, index: Sequence[Any], positions: int = 1) -> Block:
         """The block of `blocks.split` that has this element of an output."""

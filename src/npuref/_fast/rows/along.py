@@ -6,6 +6,7 @@ An index holds positions from 0 up, all within their axis. On its other axes it 
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .. import blocks
 
 # Sorting a position costs as much as clearing and counting this many marks.
 _MARKS_FOR_A_POSITION = 64
+_SHORT_ROW = 256
 
 
 def take(x: Array, index: Array, axis: int) -> Array:
@@ -55,10 +57,19 @@ def _corner(index: Array, axis: int) -> blocks.Block:
 def _places(shape: Shape, index: Array, axis: int) -> Array:
     """In a tensor of this shape and C order."""
     axis %= len(shape)
-    steps = [math.prod(shape[each + 1 :]) for each in range(len(shape))]
-    grids = np.indices([1 if each == axis else n for each, n in enumerate(index.shape)], sparse=True)
-    starts = sum(grid * step for grid, step in zip(grids, steps))
-    places = index.astype(np.intp, copy=False)
-    if steps[axis] > 1:
-        places = places * steps[axis]
-    return np.asarray(places + starts) if np.size(starts) > 1 else places
+    places, step = index.astype(np.intp, copy=False), math.prod(shape[axis + 1 :])
+    if step > 1:
+        places = places * step
+    return places if index.size == index.shape[axis] else places + _starts(shape, index.shape, axis)
+
+
+@lru_cache(maxsize=4)  # the blocks of a call have few shapes
+def _starts(shape: Shape, index_shape: Shape, axis: int) -> Array:
+    """Where the row of each element of an index starts."""
+    grids = np.indices([1 if each == axis else n for each, n in enumerate(index_shape)], sparse=True)
+    starts = np.asarray(sum(grid * math.prod(shape[each + 1 :]) for each, grid in enumerate(grids)))
+    # numpy is slow to spread them along short rows.
+    is_a_block = math.prod(index_shape) <= blocks.capacity(8)
+    return (
+        np.broadcast_to(starts, index_shape).copy() if is_a_block and index_shape[-1] < _SHORT_ROW else starts
+    )

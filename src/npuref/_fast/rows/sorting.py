@@ -15,27 +15,27 @@ _DIGIT_BITS = 16
 
 
 def stable_order(keys: Array, start: int, stop: int) -> Array:
-    """`np.argsort(keys, kind="stable")[..., start:stop]`."""
+    """`np.argsort(keys, kind="stable")[..., start:stop]`, as int32 or int64."""
     length = keys.shape[-1]
-    is_a_few = keys.itemsize < 8 and 4 * (stop - start) < length
-    suits_radix = length >= _SHORTEST_FOR_RADIX and (keys.itemsize <= 2 or not HAS_VECTOR_SORT)
-    if suits_radix and not (is_a_few and keys.itemsize > 2):
-        return _by_digits(keys)[..., start:stop]
     room = (length - 1).bit_length()
     lost_bits = max(8 * keys.itemsize + room - 63, 0)
+    is_a_few = not lost_bits and 4 * (stop - start) < length
+    suits_radix = length >= _SHORTEST_FOR_RADIX and (keys.itemsize <= 2 or not HAS_VECTOR_SORT)
+    if suits_radix and not (is_a_few and (HAS_VECTOR_SORT or keys.itemsize > 2)):
+        return _by_digits(keys)[..., start:stop]
     # Each key carries its position in its low bits, so no two are equal.
-    packed = (keys >> lost_bits if lost_bits else keys).astype(np.int64)
+    wide = np.int32 if 8 * keys.itemsize + room < 32 else np.int64
+    packed: Array = (keys >> lost_bits if lost_bits else keys).astype(wide)
     packed <<= room
-    packed |= np.arange(length)
-    if is_a_few and not lost_bits:
+    packed |= np.arange(length, dtype=wide)
+    if is_a_few:
         packed.partition(stop - 1)
-        packed = packed[..., :stop] if start < stop - 1 else packed[..., start:stop]
-        start, stop = start - (stop - packed.shape[-1]), packed.shape[-1]
-    packed.sort()
-    packed &= (1 << room) - 1
+        packed = packed[..., :stop]
+    if not (is_a_few and start == stop - 1):  # one place is settled by the partition
+        packed.sort()
     if lost_bits:  # the keys are now nearly in order, which makes numpy's stable sort quick
-        packed = _sorted_again(packed, keys)
-    return packed[..., start:stop]
+        return _sorted_again(packed & ((1 << room) - 1), keys)[..., start:stop]
+    return np.asarray(packed[..., start:stop] & ((1 << room) - 1))
 
 
 def _by_digits(keys: Array) -> Array:

@@ -26,7 +26,8 @@ class Answer(NamedTuple):
         if self.op.proof:
             size = self.op.proof.block_size(call)
             return [()] if call.outputs[0].size <= size else blocks.split(self.parts.shape, size)
-        return self.parts.blocks(blocks.capacity(max(8, *(2 * x.itemsize for x in call.outputs))))
+        widest = max(x.itemsize for x in (call.input(call.signature.data[0]), *call.outputs))
+        return self.parts.blocks(blocks.capacity(max(4, 2 * widest)))
 
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]
@@ -39,10 +40,12 @@ class Answer(NamedTuple):
         return self.with_goldens(block), tuple(int(at - cut.start) for at, cut in zip(index, cuts))
 
     def wrong(self, block: blocks.Block) -> Sequence[Array]:
-        """For one block of each output."""
+        """For one block of each output, or nothing if the block has the golden's bits."""
         if self.op.proof:
             return self.op.proof.wrong(self.parts[block], self.exact)
-        return wrong_elements(self.with_goldens(block), self.exact)
+        part = self.with_goldens(block)
+        is_the_golden = all(map(blocks.are_the_same, part.goldens, part.outputs))
+        return [] if is_the_golden else wrong_elements(part, self.exact)
 
 
 def wrong_elements(call: Call, exact: bool) -> list[Array]:

@@ -11,6 +11,7 @@ from ..._base.dtypes import name_of
 from ..._base.errors import OpError, Rule
 from ..._ops.median_mistakes import NANS_BY_SIGN, NANS_LAST
 from ..._ops.op import Op
+from ..._ops.ordering import NANS_BY_THEIR_SIGN
 from ..._ops.signbit import LESS_THAN_ZERO
 from .._kernels.caller import Abilities
 from .groups import Group
@@ -32,7 +33,8 @@ def fitted_to_chip(op: Op, selection: Selection, abilities: Abilities) -> tuple[
     # A custom op may run on a chip that lacks the built-in one. What the chip cannot hold is still left out.
     without = dict.fromkeys([*selection.without, *targets.RULED_OUT.get(chip, ())])
     wanted = [name_of(dtype) for dtype in selection.in_force(op).dtypes]
-    held = op.support.get("Ascend910" if chip in targets.FIRST_CHIPS else None, ())
+    usual = [dtype for dtype in op.support[None] if dtype != "bfloat16"]
+    held = op.support.get("Ascend910", usual) if chip in targets.FIRST_CHIPS else op.support[None]
     lacking = [dtype for dtype in wanted if dtype not in held]
     if lacking and (selection.dtypes is not None or lacking == wanted):
         detail = f"the chip {name} lacks {', '.join(lacking)}; to send that all the same, give --target none"
@@ -55,7 +57,14 @@ class _Difference(NamedTuple):
     words: str
 
 
+_IN_THE_SORT = _Difference(
+    ["Ascend950"],
+    [NANS_BY_THEIR_SIGN],
+    "the vendor's radix sort is known to put negative NaNs first on the Ascend950; "
+    "if that op is what you test, give without=['negative-nan'], or --without negative-nan",
+)
 _KNOWN = {
+    **dict.fromkeys(("sort", "topk", "kthvalue"), _IN_THE_SORT),
     "signbit": _Difference(
         targets.ASCEND - {"Ascend950"},
         [LESS_THAN_ZERO],
