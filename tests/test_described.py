@@ -310,12 +310,9 @@ def test_attributes_are_flags(npuref_cli):
     assert np.load("z.npy").tolist() == [-0.5, -1, 7, 7, 0]
 
 
-@pytest.mark.parametrize("name", [*FOUR, "pad"])
+@pytest.mark.parametrize("name", ["topk", "pad"])
 def test_an_aclnn_library_and_its_invalid_calls(cann, monkeypatch, tmp_path, name):
     op = OPS[name]
-    if op is cast:  # the stand-in has only these
-        roles = {**cast.signature.roles, "to": Attr(["f32", "i32"])}
-        op = define("cast", lambda x, to: x.astype(to), roles, dtypes=["f32", "i32"])
     monkeypatch.setenv("ASCEND_HOME_PATH", str(cann))
     monkeypatch.setenv("STAND_IN_LOG", str(tmp_path / "log"))
     summary = testing.run_suite(op, testing.aclnn_kernel(), dtypes=["f32", "i32"], **SMALL)

@@ -8,6 +8,7 @@ import pytest
 from definitions import assert_same
 from hypothesis import given
 from test_define import OPS
+from test_further_ops import OPS as FURTHER
 
 import npuref
 from npuref import testing
@@ -16,7 +17,7 @@ from npuref.testing import strategies
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("onnxruntime")
-from peers import onnx_gather_nd  # noqa: E402
+from peers import in_torch, onnx_gather_nd  # noqa: E402
 
 # PyTorch has few kernels for the wider unsigned types.
 NUMBERS = [name for name in dtypes.NUMBERS if name not in ("uint16", "uint32", "uint64")]
@@ -52,6 +53,28 @@ def test_torch_median_passes_as_it_is_but_for_its_bug(npuref_cli):
     assert npuref_cli(*call, "--level", "quick", "--without", "strided")[0] == 0
     status, out, _ = npuref_cli(*call, "--only", "median_dim-float32-mixed-5-dim0-x.broadcast")
     assert status == 1 and "it needs x broadcast" in out
+
+
+@pytest.mark.parametrize("name", FURTHER)
+def test_pytorch_passes_each_further_op(name):
+    without = ["nan"] * (name in ("gather", "scatter"))
+    testing.run_suite(
+        name, testing.torch_kernel(in_torch(name)), without=without, max_elements=100_000
+    ).require()
+
+
+def test_the_bug_for_which_torch_gather_and_scatter_get_no_nans():
+    x, index = torch.tensor([0x7F81], dtype=torch.int16).view(torch.bfloat16), torch.tensor([0])
+    assert 0x7F81 not in {
+        each.view(torch.int16).item() for each in (x.gather(0, index), x.scatter(0, index, x))
+    }
+
+
+def test_a_python_function_may_have_dim_before_index():
+    def gather(inp, dim, index, out=None):
+        return torch.gather(inp, dim, index, out=out)
+
+    assert testing.run_suite("gather", testing.torch_kernel(gather), dtypes="f32", count=20, max_elements=99)
 
 
 @pytest.mark.parametrize("name", ["ceil", "trunc", "round", "nanmedian", "kthvalue"])

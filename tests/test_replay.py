@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import copy_goldens
 
 import npuref
 from npuref import testing
@@ -194,11 +195,20 @@ def test_a_folder_of_any_version_is_replayed_whole(folder):
     from described import topk
 
     manifest = json.loads((folder / "manifest.json").read_text())
-    op = topk if manifest["op"] == "topk" else getattr(npuref, manifest["op"])
+    own = {"topk": topk, "mine": npuref.define("mine", npuref.scatter, like="scatter")}
+    op = own.get(manifest["op"]) or getattr(npuref, manifest["op"])
     replayed = {case.id for case in testing.cases(op, replay=folder)}
     assert replayed >= {entry["id"] for entry in manifest["cases"]} | {
         run[-1] for run in manifest.get("runs", ())
     }
+
+
+@pytest.mark.parametrize("name", ["pad", "mine"])
+def test_format_version_5_still_verifies(npuref_cli, name):
+    shutil.copytree(DATA / "format-5" / name, "stored")
+    assert npuref_cli("verify", "stored")[0] == 1
+    copy_goldens("stored")
+    assert npuref_cli("verify", "stored")[0] == 0
 
 
 def test_format_version_4_still_verifies(npuref_cli):

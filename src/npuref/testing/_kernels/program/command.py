@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...._base.errors import SetupError
 from ...._base.tensor_files import real_path
-from ...._ops import built_in
+from ...._ops import CORE
 from ...._ops.op import Op
 
 # ${...} is a shell's.
@@ -81,7 +81,7 @@ def filled_in(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
 
 def _is_meant_as_ours(name: str, word: str, known: Sequence[str]) -> bool:
     """Other braces are the command's own, as in a script given with -c."""
-    if _OF_ANY_OP.fullmatch(name) or any(name in op.signature.types for op in built_in().values()):
+    if _OF_ANY_OP.fullmatch(name) or any(name in op.signature.types for op in CORE.values()):
         return True
     is_script = any(character.isspace() for character in word)
     return (name[-1].isdigit() or not is_script) and bool(get_close_matches(name.lower(), known, cutoff=0.7))
