@@ -131,6 +131,45 @@ def test_what_counts_as_right(op, inputs, outputs, attrs, is_right):
     assert testing.check(op, inputs, outputs, **attrs).ok == is_right
 
 
+def test_a_position_that_has_wrapped_in_a_narrow_dtype_is_wrong():
+    x, verdicts = np.arange(300, dtype=np.float32), []
+    for row, position in ((x, 299 % 256), (x[::-1], 0)):
+        verdicts.append(testing.check("argmax", [row], [np.uint8(position)], dim=0, index_dtype="uint8").ok)
+    assert verdicts == [False, True]
+
+
+def drops_a_lone_nan(x, other):
+    return np.asarray(np.where(other > x, other, x)) if other.size == 1 < x.size else npuref.maximum(x, other)
+
+
+def takes_one_size_for_one_shape(x, other):
+    shape = np.broadcast_shapes(x.shape, other.shape)
+    return npuref.gt(*(np.resize(each, shape) if x.size == other.size else each for each in (x, other)))
+
+
+def copies_if_the_shape_stays(x, pad, value):
+    return x.copy() if (out := npuref.pad(x, pad, value)).shape == x.shape else out
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel"),
+    [
+        ("maximum", drops_a_lone_nan),
+        ("gt", takes_one_size_for_one_shape),
+        ("pad", copies_if_the_shape_stays),
+    ],
+)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_short_cut_for_some_shapes_is_caught(op, kernel, seed):
+    with np.errstate(all="ignore"):
+        assert is_caught(op, kernel, seed=seed, max_elements=6000)
+
+
+def test_no_rank_is_blamed_for_a_fault_in_dims():
+    summary = testing.run_suite("flip", FAULTY["flip"]["ignores negative dims"], count=60, max_elements=3000)
+    assert not summary.ok and "needs rank" not in str(summary)
+
+
 def test_a_quick_check_does_not_pass_a_place_that_is_written_twice():
     for op, inputs, attrs in (
         ("scatter", [[0, 0], [5, 5]], {"dim": 0}),
@@ -205,6 +244,7 @@ SQUARE, LONG = (3000, 3000), (18_000_000,)
         ("sort", [SQUARE], {"dim": 0}),
         ("topk", [(1000, 12_000)], {"k": 3, "dim": 0}),
         ("argmax", [(2, 3000, 3000)], {"dim": 1}),
+        ("argmin", [(9_000_000, 2)], {"dim": 1}),
         ("gather", [SQUARE], {"dim": 0}),
         ("scatter", [SQUARE], {"dim": 1}),
         ("permute", [(6000, 3000)], {"dims": (1, 0)}),

@@ -162,6 +162,7 @@ def test_a_cast_may_round_twice_but_the_golden_does_not(x, to, once, twice):
         ("permute", (X, [1, -1]), "argument-value", "names an axis twice"),
         ("flip", (X, [2]), "argument-value", "has a dim outside [-2, 1]"),
         ("pad", (X, [1]), "argument-value", "must have two numbers"),
+        ("pad", (X, [2**40, 0]), "argument-value", "past the limit"),
         ("pad", (X, [9, -5]), "argument-value", "cuts off more"),
         ("pad", (np.int8([1]), [1, 0], 128), "argument-value", "value=128 has no one right value in int8"),
         ("pad", (np.float16([1]), [1, 0], 1e5), "argument-value", "no one right value in float16"),

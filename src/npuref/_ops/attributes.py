@@ -37,7 +37,9 @@ class AttrType(Enum):
             return bool(value)
         if self is AttrType.NUMBER and (is_integer(value) or isinstance(value, (bool, np.bool_))):
             return int(value)
-        if self is AttrType.NUMBER and isinstance(value, (float, np.floating)):
+        if self is AttrType.NUMBER and (
+            isinstance(value, float) or (isinstance(value, np.generic) and dtypes.is_float(value.dtype))
+        ):
             return float(value)
         if self is AttrType.LIST and isinstance(value, (list, tuple, range, np.ndarray)):
             return tuple(map(AttrType.INT.plain, value))

@@ -12,7 +12,7 @@ import numpy as np
 from .._base.dtypes import ALL, FLOATS, Array, DType, Shape, bits, is_float
 from .._base.errors import OpError, Rule
 from .._base.targets import ASCEND, USUAL_INTEGERS, support
-from .._base.tensors import Tensor
+from .._base.tensors import MOST_ELEMENTS, Tensor, is_too_large
 from .._fast import blocks
 from .._fast.blocks import Block
 from .attributes import Attrs
@@ -28,7 +28,7 @@ Dims = tuple[int, ...]
 _MOST_PADDED = 1 << 22
 # The cases of a high rank take about this many of its permutations.
 _PERMUTATIONS = 60
-_WIDTHS = ((1, 2), (0, 1), (3, 0), (16, 16), (0, 0), (37, 1030), (2, -1), (-1, 0), (-2, -3))
+_WIDTHS = ((1, 2), (0, 1), (3, 0), (16, 16), (0, 0), (37, 1030), (2, -1), (-1, 0), (-2, -3), (1, -1))
 
 
 def _from_both_ends(lists: Sequence[Dims], rank: int) -> list[Dims]:
@@ -89,6 +89,8 @@ def _padded_shape(shape: Shape, pad: Dims) -> Shape:
 def _no_widths(shape: Shape, pad: Dims) -> str | None:
     if len(pad) % 2 or len(pad) > 2 * len(shape):
         return f"must have two numbers for each of the last axes of {shape}"
+    if is_too_large(_padded_shape(shape, pad)) and not is_too_large(shape):
+        return f"gives a result past the limit of {MOST_ELEMENTS:,} elements"
     left = (
         length + min(before, 0) + min(after, 0)
         for length, (before, after) in zip(shape, _widths(len(shape), pad))
@@ -98,7 +100,6 @@ def _no_widths(shape: Shape, pad: Dims) -> str | None:
 
 def _some_pads(shape: Shape) -> list[Dims]:
     """For one axis and for several, with the usual ones at the ends. None gives a huge result."""
-
     rank = len(shape)
     usual = [
         (1, 2),

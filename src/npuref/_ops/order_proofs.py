@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -75,10 +76,15 @@ def is_the_kth(call: Call, exact: bool) -> bool:
 
 
 def is_the_extreme(not_better: np.ufunc, call: Call, exact: bool) -> bool:
+    """The first of several ties, which `exact` demands, is left to the golden."""
+    elements = blocks.capacity(32) * _rows(call).shape[-1]
+    return not exact and Parts(call).all(partial(_has_no_better, not_better), elements)
+
+
+def _has_no_better(not_better: np.ufunc, part: Call) -> bool:
     """No element is better than the one at the position of its row, or that one is a NaN."""
-    x, dim = np.atleast_1d(call.inputs[0]), call.attrs["dim"]
-    positions = along.inside(call.outputs[0], x.shape[dim])
-    if exact or positions is None:
+    x, dim = np.atleast_1d(part.inputs[0]), part.attrs["dim"]
+    if (positions := along.inside(part.outputs[0], x.shape[dim])) is None:
         return False
     shape = list(x.shape)
     shape[dim] = 1
@@ -114,9 +120,8 @@ def _are_in_order(x: Array, values: Array, positions: Array, dim: int, descendin
         return _order_of(x, values[stretch], positions[stretch], axis, descending)
 
     worst = min(blocks.each(order_from, range(0, values.shape[axis], step)))
-    if (
-        worst is _Order.SORTED and not exact
-    ):  # only a tie can repeat a position, and not if those of ties rise
+    # Only a tie can repeat a position, and not if the positions of ties rise.
+    if worst is _Order.SORTED and not exact:
         return along.are_distinct(positions, x.shape[axis], axis)
     return worst is _Order.STABLE
 

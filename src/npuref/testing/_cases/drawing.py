@@ -20,7 +20,7 @@ from .fitting import counting_names
 from .inputs import kinds_of_values
 from .layouts import ALL_LAYOUTS
 from .limits import NO_LIMIT
-from .sizing import fewest_axes, sized, with_dtypes
+from .sizing import Masks, fewest_axes, sized, with_dtypes
 
 T = TypeVar("T")
 
@@ -69,6 +69,7 @@ class Wish(NamedTuple):
     most: int = NO_LIMIT
     #: Whether some input is broadcast, or is longer than its names, if the op allows that.
     has_other_lengths: bool = False
+    masks: Masks = MappingProxyType({})
     attrs: Attrs = MappingProxyType({})
 
 
@@ -102,7 +103,7 @@ class Drawing:
                 else {}
             )
             pick = partial(self.attribute, dtype, wish.attrs)
-            found = sized(replace(case, values=wish.values), lengths, pick, masks, wish.most)
+            found = sized(replace(case, values=wish.values), lengths, pick, wish.masks or masks, wish.most)
             if found and not _wastes_its_inputs(found):
                 return found
         return None

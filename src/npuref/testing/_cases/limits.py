@@ -75,6 +75,7 @@ def _values_by_attribute(op: Op, words: tuple[str, ...]) -> dict[str, list[Any]]
         name = op.signature.attribute_named(spelling)
         if name not in op.signature.attributes:
             known = ", ".join(op.signature.attributes) or "none"
+            known += ". Name one for each value, as in to=fp16,to=bf16, and write a list as in dims=1x0"
             raise OpError(
                 op.name, Rule.ARGUMENT, f"attrs has {word!r}, but this op's attributes are: {known}"
             )

@@ -16,6 +16,8 @@ def paired(kind: str, stream: Stream, main: Array, other: Array) -> tuple[Array,
     """Both, with many elements changed so that they meet an equal or a near one in the other."""
     if kind in _LEFT_ALONE or main.dtype.kind == "b" or not (main.size and other.size):
         return main, other
+    if kind in values.SPECIALS and main.shape != other.shape:  # they meet each other as it is
+        return main, other
     ours, theirs = (x.reshape(-1)[: values.POOL].copy() for x in (main, other))
     if main.shape != other.shape:  # any element may meet any other
         one = values.fractions(stream, main.dtype, (1,))

@@ -56,6 +56,8 @@ def build(kind: str, stream: Stream, dtype: DType, count: int, length: int, plac
         steps = low + (np.arange(distinct)[:, None] >> np.arange(length) % 32 & 1)
     else:
         steps = _steps(kind, stream, ordered, distinct, length, places(distinct))
+    if place not in (None, (length - 1) // 2):  # all that such an op takes may then lie in one tile
+        steps[7::16], steps[8::16] = np.sort(steps[7::16]), np.sort(steps[8::16])[:, ::-1]
     table = _flip_zeros(stream, ordered[steps])
     if kind == "nan" and dtypes.is_float(dtype):
         _plant_nans(stream, table)

@@ -146,6 +146,22 @@ class Rules(Drawing):
         while any(role.longer for role in self.signature.tensor_roles.values()):
             yield self.any_wish()._replace(layout="dense", has_other_lengths=True)
 
+    def ways_to_broadcast(self) -> list[Wish]:
+        """Each two inputs as a square, a row or a column, and each data input as each special alone."""
+        signature, wishes = self.signature, []
+        inputs = [name for name, role in signature.tensor_roles.items() if role.broadcasts]
+        row, column, square = [False, True], [True, False], [True, True]
+        for star in self.stars:
+            having = [name for name in inputs if star in signature.names_in(name)]
+            for pair, masks in product(
+                permutations(having, 2), ((row, column), (row, square), (column, square))
+            ):
+                wishes.append(Wish({star: (67, 67)}, masks=dict(zip(pair, masks))))
+            for name, kind in product((name for name in having if name in signature.data), values.SPECIALS):
+                dtype, mask = self.dealer.one_of(self._usual(), "one element"), [False] * self.dealer.below(2)
+                wishes.append(Wish({star: (131,)}, dtype, kind, masks={name: mask}))
+        return self.dealer.shuffled(wishes)
+
     def _shaped_names(self) -> list[str]:
         signature = self.signature
         broadcast = [name for name, role in signature.tensor_roles.items() if role.broadcasts]

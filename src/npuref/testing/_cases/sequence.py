@@ -27,6 +27,7 @@ def sequence(template: Case, shapes: Sequence[Shape] = ()) -> Iterator[Case]:
         new(rules.several_axes()): 22,
         _new_runs(calls_in_a_row(rules, seen), seen): 14,
         new(rules.large()): 13,
+        new(rules.ways_to_broadcast()): 11,
         new(rules.edges()): 9,
         new(rules.at_random()): 8,
         new(rules.corners()): 6,

@@ -27,7 +27,8 @@ class Answer(NamedTuple):
             size = self.op.proof.block_size(call)
             return [()] if call.outputs[0].size <= size else blocks.split(self.parts.shape, size)
         widest = max(x.itemsize for x in (call.input(call.signature.data[0]), *call.outputs))
-        return self.parts.blocks(blocks.capacity(max(4, 2 * widest)))
+        least = 8 if call.signature.indexes else 4  # coordinates become int64
+        return self.parts.blocks(blocks.capacity(max(least, 2 * widest)))
 
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]

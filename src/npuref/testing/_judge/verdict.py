@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -142,6 +143,7 @@ def judge(
         )
         limits = _index_dtype_limits(op, call, outputs, exact) if error.rule == Rule.OUT_DTYPE else ()
         return with_inputs(replace(report, limits=tuple(limits)))
+    outputs = [_wide_enough(call, name, out) for name, out in zip(names, outputs)]
     goldens = [golden.astype(out.dtype, copy=False) for golden, out in zip(goldens, outputs)]
     total = sum(out.size for out in outputs)
     call = Call(op.signature, call.form, inputs, call.attrs, outputs, goldens)
@@ -150,6 +152,13 @@ def judge(
         if total and (wrong := _mismatches(answer := _answer(op, call, exact))):
             return with_inputs(explain(title, answer, wrong, poisoned, layouts or {}))
     return Report(Outcome.PASSED, f"{title}: all {total} elements are right", total=total)
+
+
+def _wide_enough(call: Call, name: str, out: Array) -> Array:
+    """Goldens get the dtypes of the outputs, in which a right position must not wrap."""
+    role = call.signature.positions.get(name)
+    may_wrap = role and math.prod(call.form.lengths[role.along]) > np.iinfo(out.dtype).max + 1
+    return out.astype(np.int64) if may_wrap else out
 
 
 def _is_exact(call: Call, exact: bool) -> bool:

@@ -271,6 +271,12 @@ class Shrinker:
             origin = replace(with_other_data(case.origin, turn - 1), layouts={})
             return self._run(replace(case, origin=origin, start=(first + turn, *rest))).ok
 
+        # With other lengths, a list such as dims may have had to change, and that may be why it passes.
+        if any(
+            isinstance(value, tuple) and value != below.attrs[name]
+            for name, value in self._case.attrs.items()
+        ):
+            return False
         turns = range(1, _OTHER_DATA + 1)
         if not (self._report_on(below) and all(passes(below, turn) for turn in turns)):
             return False
