@@ -94,7 +94,7 @@ def test_damage_is_not_the_kernels_fault(npuref_cli, stored, name, damage):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format_version": 1', '"format_version": 5', "format version 5"),
+        ('"format_version": 1', '"format_version": 6', "format version 6"),
         ('"dim": 1', '"dim": 0', "damaged"),
         ("}", "", "damaged"),
     ],

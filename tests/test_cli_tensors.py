@@ -126,7 +126,7 @@ def test_a_bad_output_is_the_kernels_fault(npuref_cli, name, data, words):
         ("median_dim -i x.npy -o y z", "needs --dim"),
         ("median_dim -i x.npy -o y --dim 0", "takes -o VALUES INDICES"),
         ("gather_nd -i x.npy i.npy -o y", "i.npy: gather_nd: the tuple at indices[0] has -1"),
-        ("ceil -i x.npy -o y", "'ceil' is not one of"),
+        ("sqrt -i x.npy -o y", "'sqrt' is not one of"),
     ],
 )
 @pytest.mark.parametrize("command", ["golden", "check"])

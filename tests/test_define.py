@@ -133,7 +133,7 @@ def test_a_bad_definition_is_blamed_and_not_the_kernel(like, definition, words):
 @pytest.mark.parametrize(
     "keywords",
     [
-        {"like": "ceil"},
+        {"like": "sqrt"},
         {"like": OPS["ceil"]},
         {"dtypes": ["bool"]},
         {"dtypes": []},

@@ -123,7 +123,7 @@ def test_an_output_may_not_share_memory_with_an_input():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: check("ceil", [X], [X]), "op='ceil' is not one of floor"),
+        (lambda: check("sqrt", [X], [X]), "op='sqrt' is not one of floor"),
         (lambda: check("floor", X, [X]), "must be a list"),
         (lambda: check("floor", [X, X], [X]), "got 2 inputs"),
         (lambda: check("floor", [X], [X + 1], dim=0), "dim does not apply"),

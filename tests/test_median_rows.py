@@ -99,7 +99,7 @@ def test_a_median_that_is_the_largest_value():
 
 @pytest.mark.parametrize("length", [254, 255, 256, 257, 509, 510, 511, 65_025, 65_535, 65_536, 65_537])
 def test_ties_do_not_wrap_a_counter(monkeypatch, length):
-    monkeypatch.setattr(selection, "_HAS_VECTOR_PARTITION", False)
+    monkeypatch.setattr(selection.sorting, "HAS_VECTOR_SORT", False)
     x = np.ones((max(70_000 // length, 33), length), np.int8)
     x[1, :-1], x[2, 0], x[3, : length // 2] = 0, 2, 2
     check_both_layouts(x)
@@ -111,7 +111,7 @@ def test_rows_around_each_length(monkeypatch, length):
     rng = np.random.default_rng(length)
     for pattern in PATTERNS:
         for size, as_numpy_2 in ((3000, False), (35_000, False), (20_000, True)):
-            monkeypatch.setattr(selection, "_HAS_VECTOR_PARTITION", as_numpy_2)
+            monkeypatch.setattr(selection.sorting, "HAS_VECTOR_SORT", as_numpy_2)
             name = rng.choice(dtypes.FLOATS if pattern == "nans" else dtypes.NUMBERS)
             count = size // length + int(rng.integers(1, 6 if length < 20_000 else 2))
             check_both_layouts(make_rows(rng, pattern, dtypes.parse(name), (count, length)))

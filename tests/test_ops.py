@@ -2,7 +2,6 @@
 
 import tracemalloc
 from contextlib import nullcontext
-from importlib import import_module
 
 import definitions as plain
 import numpy as np
@@ -15,7 +14,7 @@ from hypothesis import strategies as st
 import npuref
 from npuref import testing
 from npuref._base import dtypes
-from npuref._ops import CORE
+from npuref._ops import CORE, median_dim
 from npuref.testing import strategies
 from npuref.testing._cases import values
 
@@ -29,7 +28,7 @@ def stepped_like(x):
     return np.empty((*x.shape[::-1], 2), x.dtype)[..., 0].T
 
 
-DEFINITIONS = {op: import_module(f"npuref._ops.{op.rstrip('_')}").definition for op in CORE}
+DEFINITIONS = {name: op.definition or median_dim.definition for name, op in CORE.items()}
 
 
 def small_calls(op):

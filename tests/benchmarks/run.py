@@ -204,9 +204,14 @@ def further_judge():
         family_table("judging a right answer", FURTHER, race_judging)
 
 
+def sort_golden():
+    if PEERS:
+        family_table("golden", ["sort"], race_golden)
+
+
 def further_golden():
     if PEERS:
-        family_table("golden", FURTHER, race_golden)
+        family_table("golden", [op for op in FURTHER if op != "sort"], race_golden)
 
 
 def bare_numpy():
@@ -531,6 +536,7 @@ SECTIONS = [
     median,
     median_judge,
     further_judge,
+    sort_golden,
     further_golden,
     *[bare_numpy] * PEERS,
     drivers,

@@ -80,7 +80,8 @@ def tensors(draw: st.DrawFn, dtype: Any = None, shape: Any = None, *, strided: b
 
 
 def _now_and_then(large: st.SearchStrategy[Any], small: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
-    return st.integers(0, 11).flatmap(lambda turn: large if turn in (3, 7) else small)
+    """Both are drawn, so that Hypothesis has a small one at hand when it shrinks a large one."""
+    return st.builds(lambda turn, *both: both[turn in (3, 7)], st.integers(0, 11), small, large)
 
 
 def calls(op: str | Op, **limits: Any) -> st.SearchStrategy[Case]:
