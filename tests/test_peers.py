@@ -57,17 +57,21 @@ def test_torch_median_passes_as_it_is_but_for_its_bug(npuref_cli):
 
 @pytest.mark.parametrize("name", FURTHER)
 def test_pytorch_passes_each_further_op(name):
-    without = ["nan"] * (name in ("gather", "scatter"))
+    without = {"gather": "nan", "scatter": "nan", "sort": "strided-output"}.get(name, ())
     testing.run_suite(
         name, testing.torch_kernel(in_torch(name)), without=without, max_elements=100_000
     ).require()
 
 
-def test_the_bug_for_which_torch_gather_and_scatter_get_no_nans():
-    x, index = torch.tensor([0x7F81], dtype=torch.int16).view(torch.bfloat16), torch.tensor([0])
-    assert 0x7F81 not in {
-        each.view(torch.int16).item() for each in (x.gather(0, index), x.scatter(0, index, x))
-    }
+def test_the_bugs_for_which_pytorch_gets_those_limits():
+    index = torch.tensor([0])
+    x = torch.tensor([0x7F81], dtype=torch.int16).view(torch.bfloat16)
+    assert x.gather(0, index).view(torch.int16).item() != 0x7F81
+    x = torch.tensor([0x7D7F], dtype=torch.int16).view(torch.float16)
+    assert x.scatter(0, index, x).view(torch.int16).item() != 0x7D7F
+    x, storage = torch.arange(32768).flip(0), torch.full((65536,), -1)
+    torch.sort(x, out=(torch.empty_like(x), storage[::2]))
+    assert (storage[1::2] != -1).any()
 
 
 def test_a_python_function_may_have_dim_before_index():
