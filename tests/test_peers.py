@@ -64,10 +64,10 @@ def test_pytorch_passes_each_further_op(name):
 
 
 def test_the_bugs_for_which_pytorch_gets_those_limits():
-    index = torch.tensor([0])
-    x = torch.tensor([0x7F81], dtype=torch.int16).view(torch.bfloat16)
-    assert x.gather(0, index).view(torch.int16).item() != 0x7F81
-    x = torch.tensor([0x7D7F], dtype=torch.int16).view(torch.float16)
+    index = torch.tensor([[0]])
+    x = torch.tensor([[0x7F81, 0]], dtype=torch.int16).view(torch.bfloat16)
+    assert x.gather(1, index).view(torch.int16).item() != 0x7F81
+    x = torch.tensor([[0x7D7F]], dtype=torch.int16).view(torch.float16)
     assert x.scatter(0, index, x).view(torch.int16).item() != 0x7D7F
     x, storage = torch.arange(32768).flip(0), torch.full((65536,), -1)
     torch.sort(x, out=(torch.empty_like(x), storage[::2]))
