@@ -154,7 +154,7 @@ def cannot_broadcast_x(x, other):
     ("op", "kernel", "words", "most_elements"),
     [
         (maximum, lambda x, other: np.fmax(x, other), "a NaN was ignored", 16),
-        (maximum, cannot_broadcast_x, "it needs broadcasting", 12),
+        (maximum, cannot_broadcast_x, "it needs broadcasting", 48),
         (topk, repeats_an_index, "an index is given twice", 40),
         (
             topk,
@@ -171,6 +171,7 @@ def test_a_planted_fault_is_caught_and_shrunk(op, kernel, words, most_elements):
     summary = testing.run_suite(op, quiet(kernel), dtypes=["f32"], max_elements=5000, max_failures=12)
     smallest = summary.smallest[0]
     assert words in str(summary) and smallest.case.size <= most_elements, str(summary)
+    assert "needs rank" not in str(summary)
     with pytest.raises(AssertionError, match=re.escape(smallest.case.id)):
         eval(smallest.reproduce, {"npuref": npuref, op.name: op, "kernel": quiet(kernel)})
 

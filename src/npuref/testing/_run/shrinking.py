@@ -130,11 +130,11 @@ class Shrinker:
             with_fewer = self._fewer_axes()
             if len(self._axes()) == long_axes:  # or else two have merged, and the new one may shrink
                 break
-        # Strides and broadcasting need two axes to show, so that says nothing more.
+        # Strides need two axes to show, so that says nothing more. Merging axes changes what is broadcast.
         spare = sum(len(axes) - (math.prod(axes) > 1) for axes in self._case.form.lengths.values())
         rank = highest_rank(self._case)
         below = next((case for case in with_fewer if highest_rank(case) == rank - 1), None)
-        if below and spare > bool(self._needs_layout or masks_of(self._case)) and self._is_the_start(below):
+        if below and spare > self._needs_layout and not masks_of(self._case) and self._is_the_start(below):
             self._needs_rank = True
             self._findings.append(f"it needs rank {rank}")
 
