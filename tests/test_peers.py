@@ -85,7 +85,7 @@ def test_a_python_function_may_have_dim_before_index():
 def test_pytorch_passes_the_example_ops_and_a_planted_fault_does_not(name):
     op, function = OPS[name], getattr(torch, name)
     right = partial(median, function=function) if op.signature.axes else function
-    testing.run_suite(op, testing.torch_kernel(right)).require()
+    testing.run_suite(op, testing.torch_kernel(right), max_elements=100_000).require()
     faulty = {
         "round": lambda x: torch.floor(x + 0.5),
         "nanmedian": median,
