@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 import math
 import os
@@ -27,6 +28,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+
+# It stops at the first difference and writes no mask. numpy has no call that does so.
+_memcmp = ctypes.CDLL("msvcrt" if os.name == "nt" else None).memcmp
+_memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 
 @cache
@@ -98,13 +103,14 @@ def is_plain(x: Array) -> bool:
 
 def dense(x: Array) -> Array:
     """A block in C order, copied if need be."""
-    if x.flags.c_contiguous:
-        return x
-    near = _nearest_axis(x)
-    if near == x.ndim - 1:
-        return x.copy()
-    # A transpose is only quick within the nearest caches, so it goes strip by strip.
-    out = np.empty(x.shape, x.dtype)
+    return x if x.flags.c_contiguous else copy_block(x, np.empty(x.shape, x.dtype))
+
+
+def copy_block(x: Array, out: Array) -> Array:
+    """`out[...] = x`. A transpose is only quick within the nearest caches, so it goes strip by strip."""
+    if x.flags.c_contiguous or (near := _nearest_axis(x)) == x.ndim - 1:
+        out[...] = x
+        return out
     width = max(256, _STRIP_BYTES * x.shape[-1] // x.nbytes)
     for first in range(0, x.shape[-1], width):
         strip = x[..., first : first + width]
@@ -168,6 +174,18 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(itertools.chain.from_iterable(results))
 
 
+def every(holds: Callable[[Item], bool], items: Sequence[Item]) -> bool:
+    """Whether this holds for all items. After one for which it does not, no more are started."""
+    failures = []
+
+    def check(item: Item) -> None:
+        if not failures and not holds(item):
+            failures.append(item)
+
+    each(check, items)
+    return not failures
+
+
 def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, scratch: int = 1) -> None:
     """Call `work(x_block, out_block)` over two tensors of one shape. No block is 0-d.
 
@@ -188,9 +206,9 @@ def map_elements(work: Callable[[Array, Array], object], x: Array, out: Array, s
 
 
 def are_the_same(x: Array, other: Array) -> bool:
-    """Whether two blocks of one shape and width have the same bits. Whole words compare quickest."""
-    if x.flags.c_contiguous and other.flags.c_contiguous and x.nbytes % 8 == 0:
-        x, other = (each.reshape(-1).view(np.uint64) for each in (bits(x), bits(other)))
+    """Whether two blocks of one shape and width have the same bits."""
+    if x.flags.c_contiguous and other.flags.c_contiguous and x.nbytes == other.nbytes:
+        return bool(_memcmp(x.ctypes.data, other.ctypes.data, x.nbytes) == 0)
     return not (bits(x) != bits(other)).any()
 
 

@@ -37,7 +37,7 @@ def look_up(table: Array, x: Array, out: Array) -> None:
 def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> None:
     """`out[...] = function(x)`, for one that rounds to whole numbers, as `ufunc` does with no temporary."""
     if name_of(x.dtype) == "bfloat16":
-        blocks.map_elements(partial(_round_pairs, _table(function, x.dtype), ufunc), x, out, scratch=8)
+        blocks.map_elements(partial(_round_pairs, _table(function, x.dtype), ufunc), x, out, scratch=4)
     elif x.itemsize == 2:
         look_up(_table(function, x.dtype), x, out)
     else:
@@ -45,11 +45,16 @@ def round_floats(function: Function, ufunc: np.ufunc, x: Array, out: Array) -> N
 
 
 def apply(function: Function, x: Array, out: Array) -> None:
-    """`out[...] = function(x)`. For float16, and to it from 8 bits, all patterns are computed once."""
-    if x.itemsize <= 2 and np.float16 in (x.dtype, out.dtype) and x.size >= _PATTERNS:
+    """`out[...] = function(x)`, in blocks or by a table."""
+    if is_looked_up(x, out.dtype):
         look_up(_table(function, x.dtype), x, out)
     else:
         blocks.map_elements(partial(_apply, function), x, out, scratch=8)
+
+
+def is_looked_up(x: Array, to: DType) -> bool:
+    """For float16, and to it from 8 or 16 bits, all patterns are computed once."""
+    return x.itemsize <= 2 and np.float16 in (x.dtype, to) and x.size >= _PATTERNS
 
 
 def _apply(function: Function, x: Array, out: Array) -> None:

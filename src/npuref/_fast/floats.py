@@ -27,6 +27,17 @@ def farthest(x: Array) -> Array:
     return np.array([signed.max(), bits(x).max().view(signed.dtype)]).view(x.dtype)
 
 
+def candidates(ufunc: np.ufunc, x: Array, axis: int) -> Array:
+    """A few elements of each row. Its `np.maximum` or `np.minimum` is among them, or else a NaN is."""
+    if not (is_float(x.dtype) and x.itemsize == 2):
+        with np.errstate(invalid="ignore"):
+            return np.asarray(ufunc.reduce(x, axis, keepdims=True))
+    # As integers, these are the farthest from zero of each sign, and the nearest if all have one sign.
+    ends = (signed_bits(x).max(axis, keepdims=True), bits(x).max(axis, keepdims=True))
+    nearest = signed_bits(x).min(axis, keepdims=True)
+    return np.concatenate([bits(each) for each in (*ends, nearest)], axis).view(x.dtype)
+
+
 def choose(condition: Array, x: Array, other: Array) -> Array:
     """`np.where`, which is slow for its branch on each element."""
     return np.asarray(((bits(x) ^ bits(other)) * condition) ^ bits(other)).view(x.dtype)

@@ -91,17 +91,32 @@ def put_slices(table: Array, tuples: Array, slices: Array) -> None:
         blocks.each(put, blocks.split(slices.shape, _block_size(table, tuples)))
 
 
-def differences_at(table: Array, tuples: Array, slices: Array) -> int:
-    """How many elements of `slices` have other bits than the table has at their tuples."""
+def has_only_these_changes(before: Array, after: Array, tuples: Array, slices: Array) -> bool:
+    """Whether the tuples are valid and distinct, and `after` is `before` with `slices` at their places."""
+    depth = tuples.shape[-1]
+    is_named = np.zeros(after.shape[:depth], bool)
 
-    def count(block: blocks.Block) -> int:
-        given = blocks.part(bits(slices), block)
+    def holds_its_slices(block: blocks.Block) -> bool:
+        table, own = _narrow(bits(after), tuples, block)
+        if not _all_inside(own, is_named.shape, False):
+            return False
+        rows, given = flatten(own, is_named.shape, False), blocks.part(bits(slices), block)
+        is_named.reshape(-1)[rows] = True
         held = np.empty(given.shape, given.dtype)
-        _take(*_narrow(bits(table), tuples, block), held, False, False)
-        return int(np.count_nonzero(held != given))
+        if blocks.is_plain(table):
+            _take(table.reshape(-1, *table.shape[depth:]), rows[..., None], held, False, False)
+        else:
+            _take(table, own, held, False, False)
+        return blocks.are_the_same(held, given)
+
+    def is_kept(block: blocks.Block) -> bool:
+        same, named = bits(before)[block] == bits(after)[block], is_named[block[:depth]]
+        return bool((same | named.reshape(named.shape + (1,) * (same.ndim - depth))).all())
 
     return (
-        sum(blocks.each(count, blocks.split(slices.shape, _block_size(table, tuples)))) if slices.size else 0
+        blocks.every(holds_its_slices, blocks.split(slices.shape, _block_size(after, tuples)))
+        and np.count_nonzero(is_named) == tuples.size // depth
+        and blocks.every(is_kept, blocks.split(after.shape, blocks.capacity(2)))
     )
 
 

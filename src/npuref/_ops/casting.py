@@ -24,7 +24,7 @@ from .attributes import Attrs
 from .data_rules import refuse_bad_data
 from .matching import Form
 from .op import TAKES_COMPLEX, Op
-from .parts import Call
+from .parts import Call, Parts
 from .roles import Attr, In, Out
 from .signature import Signature
 
@@ -79,7 +79,7 @@ def has_a_result(x: Array, to: DType, target: str | None, for_a_case: bool) -> A
     chips, low, high = _PROMISED.get((name_of(x.dtype), name_of(to)), ((), 0, 0))
     if target in chips:
         return np.asarray((low < x) & (x < high))
-    if is_float(x.dtype) and to.kind in "iu":
+    if _is_float_to_integer(x, to):
         whole, ends = np.trunc(_wide(x)), np.iinfo(to)
         return np.asarray((whole >= float(ends.min)) & (whole < float(ends.max + 1)))
     if for_a_case and is_float(to):
@@ -93,16 +93,32 @@ def _wide(x: Array) -> Array:
     return converted(x, np.dtype(np.float64))
 
 
-def check_data(op: str, call: Call) -> None:
+def _all_have_a_result(x: Array, to: DType) -> bool:
     """If the farthest values have a result, all have."""
+    with np.errstate(all="ignore"):
+        return not _is_float_to_integer(x, to) or bool(np.all(has_a_result(farthest(x), to, None, False)))
+
+
+def _is_float_to_integer(x: Array, to: DType) -> bool:
+    return is_float(x.dtype) and to.kind in "iu"
+
+
+def check_data(op: str, call: Call) -> None:
     (x,), to = call.inputs, call.attrs["to"]
-    if is_float(x.dtype) and to.kind in "iu" and x.size:
-        ends = blocks.each(
-            lambda block: farthest(blocks.part(x, block)), blocks.split(x.shape, blocks.capacity(4))
-        )
-        with np.errstate(all="ignore"):
-            if not np.all(has_a_result(np.concatenate(ends), to, None, False)):
-                refuse_bad_data(op, call)
+    parts = blocks.split(x.shape, blocks.capacity(2)) if _is_float_to_integer(x, to) else []
+    if not blocks.every(lambda block: _all_have_a_result(blocks.part(x, block), to), parts):
+        refuse_bad_data(op, call)
+
+
+def _is_as_in_torch(call: Call, exact: bool) -> bool:
+    """Rounding twice is right too, and is quicker. So is checking the values while they are in the cache."""
+    (x,), to = call.inputs, call.attrs["to"]
+    elements = blocks.capacity(max(4, x.itemsize, to.itemsize))
+
+    def result(part: Array) -> Array | None:
+        return _rounded_twice(part, to) if _all_have_a_result(part, to) else None
+
+    return not elementwise.is_looked_up(x, to) and Parts(call).all_have_the_bits_of(result, elements)
 
 
 def as_element(value: float, dtype: DType) -> Array:
@@ -128,11 +144,11 @@ def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: s
 
 
 def _to_nearest(x: Array, to: DType) -> Array:
-    return definition(np.rint(_wide(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
+    return definition(np.rint(_wide(x)) if _is_float_to_integer(x, to) else x, to)
 
 
 def _rounded_down(x: Array, to: DType) -> Array:
-    return definition(np.floor(_wide(x)) if is_float(x.dtype) and to.kind in "iu" else x, to)
+    return definition(np.floor(_wide(x)) if _is_float_to_integer(x, to) else x, to)
 
 
 def _toward_zero(x: Array, to: DType) -> Array:
@@ -169,6 +185,7 @@ cast = Op(
     check_data=check_data,
     definition=definition,
     fill=fill,
+    is_right=_is_as_in_torch,
     mistakes={
         "floats were rounded to the nearest integer, and not cut toward zero": _to_nearest,
         "floats were rounded down, and not cut toward zero": _rounded_down,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._base import dtypes
-from .._base.dtypes import ALL, FLOATS, Array, bits, is_nan, name_of
+from .._base.dtypes import ALL, FLOATS, Array, bits, is_float, is_nan, name_of
 from .._base.errors import OpError, Rule
 from .._base.targets import USUAL_INTEGERS, Support, support
 from .._base.tensors import Tensor
@@ -50,12 +50,9 @@ def _by_bits(definition: Callable[..., Array]) -> dict[str, Any]:
 
 def _is_as_in_numpy(ufunc: np.ufunc, call: Call, exact: bool) -> bool:
     """numpy's own result is right too, whichever zeros and NaNs it has. For 16-bit floats it is slow."""
-
-    def in_part(part: Call) -> bool:
-        with np.errstate(all="ignore"):
-            return blocks.are_the_same(np.asarray(ufunc(*part.inputs)), part.outputs[0])
-
-    return call.inputs[0].itemsize > 2 and Parts(call).all(in_part, blocks.capacity(8))
+    x = call.inputs[0]
+    is_quick = x.itemsize > 2 or not is_float(x.dtype)
+    return is_quick and Parts(call).all_have_the_bits_of(ufunc, blocks.capacity(x.itemsize))
 
 
 def _extreme_op(name: str, which: str, ufunc: np.ufunc, wins: np.ufunc, on_targets: Support) -> Op:

@@ -33,14 +33,6 @@ def refuse_bad_data(op: str, call: Call) -> None:
         _require_defined(op, call, name, call.input(name))
 
 
-def has_good_data(call: Call) -> bool:
-    try:
-        refuse_bad_data("", call)
-    except OpError:
-        return False
-    return True
-
-
 def empty_row(signature: Signature, form: Form) -> str | None:
     """The name of an empty axis from which an output would have to take an element."""
     for name in (name for name in signature.row_names if form.lengths[name] == (0,)):

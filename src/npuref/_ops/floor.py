@@ -19,7 +19,7 @@ from .._fast import blocks, elementwise
 from .attributes import Attrs
 from .matching import Form
 from .op import Op
-from .parts import Call
+from .parts import Call, Parts
 from .roles import In, InOut, Out
 from .signature import Signature
 
@@ -38,6 +38,12 @@ def rounding_with(ufunc: np.ufunc) -> dict[str, Any]:
             blocks.copy(x, out)
 
     return {"definition": definition, "fill": fill}
+
+
+def _keeps_integers(call: Call, exact: bool) -> bool:
+    """The golden of integers would only copy them."""
+    (x,) = call.inputs
+    return not is_float(x.dtype) and Parts(call).all_have_the_bits_of(np.asarray, blocks.capacity(x.itemsize))
 
 
 def rules(op: str, inputs: Sequence[Tensor], attrs: Attrs, form: Form, target: str | None) -> None:
@@ -80,6 +86,7 @@ floor = Op(
     kernel_dtypes=("float16", "bfloat16", "float32"),
     dense_on_ascend=dense_on_ascend,
     rules=rules,
+    is_right=_keeps_integers,
     **rounding_with(np.floor),
     mistakes={words: _rounding(function) for words, function in _ROUNDINGS.items()},
 )

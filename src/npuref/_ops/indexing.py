@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from .._base.tensors import Tensor
 from .._fast import blocks, take
 from .._fast.rows import along
 from .attributes import Attrs
-from .data_rules import has_good_data
 from .matching import Form
 from .op import TAKES_COMPLEX, Op
 from .parts import Call, Parts
@@ -43,20 +42,34 @@ def _scatter(x: Array, index: Array, src: Array, dim: int) -> Array:
     return out
 
 
-def _is_right_along_dim(definition: Callable[..., Array], call: Call, exact: bool) -> bool:
-    """The definition on each part. Checking its index then, and not before, saves a pass over memory."""
+def _is_gathered(call: Call, exact: bool) -> bool:
+    """Checking the index part by part, and not before, saves a pass over memory."""
     dim = call.attrs["dim"]
-    length, must_differ = call.inputs[0].shape[dim], call.signature.indexes["index"].unique
+
+    def gathered(x: Array, index: Array) -> Array | None:
+        inside = along.inside(index, x.shape[dim])
+        return None if inside is None else along.take(x, inside, dim)
+
+    return Parts(call).all_have_the_bits_of(gathered, along.block_size(call.inputs[0]))
+
+
+def _is_scattered(call: Call, exact: bool) -> bool:
+    """The places are distinct and hold `src`, and no other has changed."""
+    dim = call.attrs["dim"]
 
     def in_part(part: Call) -> bool:
-        x, index, *src = part.inputs
-        if (inside := along.inside(index, length)) is None:
+        (x, index, src), out = part.inputs, blocks.dense(part.outputs[0])
+        if (inside := along.inside(index, x.shape[dim])) is None:
             return False
-        if must_differ and not along.are_distinct(inside, length, dim):
-            return False
-        return blocks.are_the_same(definition(x, inside, *src, dim), part.outputs[0])
+        places = along.places(out.shape, inside, dim)
+        is_named = along.marked(out.shape, places)
+        return (
+            np.count_nonzero(is_named) == index.size
+            and blocks.are_the_same(along.take_flat(out, places), along.cut_to(index, src))
+            and (index.size == out.size or bool((is_named | (bits(x) == bits(out))).all()))
+        )
 
-    return Parts(call).all(in_part, blocks.capacity(16))
+    return Parts(call).all(in_part, along.block_size(call.inputs[0]))
 
 
 def _scatter_nd(x: Array, indices: Array, updates: Array) -> Array:
@@ -72,12 +85,13 @@ def _fill_scatter_nd(call: Call) -> None:
     take.put_slices(out, indices, updates)
 
 
-def _is_scattered(call: Call, exact: bool) -> bool:
-    """The updates are in their places, and no more elements have changed than they change."""
+def _is_scattered_nd(call: Call, exact: bool) -> bool:
+    """The places are distinct and hold the updates, and no other has changed."""
     (x, indices, updates), (out,) = call.inputs, call.outputs
-    if not has_good_data(call) or take.differences_at(out, indices, updates):
-        return False
-    return blocks.differences(x, out) == take.differences_at(x, indices, updates)
+    depth = indices.shape[-1]
+    # A few tuples are not worth a mark for each slice of a large table.
+    is_worth_it = along.suits_marks(math.prod(x.shape[:depth]), indices.size // depth)
+    return is_worth_it and take.has_only_these_changes(x, out, indices, updates)
 
 
 def _scatter_nd_rules(
@@ -115,7 +129,7 @@ gather = Op(
     tensor_support=_INDEX,
     ruled_out={None: ("negative-indices",)},  # the vendor takes them, but PyTorch does not
     definition=_gather,
-    is_right=partial(_is_right_along_dim, along.take),
+    is_right=_is_gathered,
     size_words=_SIZE_WORDS,
 )
 index_select = Op(
@@ -158,7 +172,7 @@ scatter = Op(
     tensor_support=_INDEX,
     unchecked=TAKES_COMPLEX,
     definition=_scatter,
-    is_right=partial(_is_right_along_dim, _scatter),
+    is_right=_is_scattered,
     size_words=_SIZE_WORDS,
 )
 
@@ -178,7 +192,7 @@ scatter_nd = Op(
     rules=_scatter_nd_rules,
     definition=_scatter_nd,
     fill=_fill_scatter_nd,
-    is_right=_is_scattered,
+    is_right=_is_scattered_nd,
     size_words={"tuples": ("tuple", ""), "slice": ("element", " in a slice"), "table": ("slice", " in x")},
 )
 scatter_nd_ = replace(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import ALL, FLOATS, Array, DType, Shape, bits, is_float
+from .._base.dtypes import ALL, FLOATS, Array, DType, Shape, bits, is_float, unsigned
 from .._base.errors import OpError, Rule
 from .._base.targets import ASCEND, USUAL_INTEGERS, support
 from .._base.tensors import MOST_ELEMENTS, Tensor, is_too_large
@@ -125,9 +125,12 @@ def _some_values(dtype: DType) -> list[float]:
 
 
 def _pad(x: Array, pad: Dims, value: float) -> Array:
-    out = np.full(_padded_shape(x.shape, pad), bits(as_element(value, x.dtype)))
-    widths = _widths(x.ndim, pad)
+    out, widths = np.empty(_padded_shape(x.shape, pad), unsigned(x.dtype)), _widths(x.ndim, pad)
     _inner(out, widths)[...] = _inner(bits(x), [(-before, -after) for before, after in widths])
+    filling = bits(as_element(value, x.dtype))
+    for axis, (before, after) in enumerate(widths):
+        turned = out.swapaxes(0, axis)
+        turned[: max(before, 0)] = turned[len(turned) - max(after, 0) :] = filling
     return out.view(x.dtype)
 
 

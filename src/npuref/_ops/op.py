@@ -250,19 +250,20 @@ class Op:
 
     def _fill_by_definition(self, call: Call) -> None:
         for out, result in zip(call.outputs, self._by_definition(call)):
-            out[...] = result
+            blocks.copy_block(result, out)
 
     def _by_definition(self, call: Call) -> list[Array]:
         assert self.definition
         with np.errstate(all="ignore"):  # signalling NaNs
             results = self.definition(*call.inputs, **call.attrs)
-        return [blocks.dense(np.asarray(x)) for x in (results if isinstance(results, tuple) else [results])]
+        return [np.asarray(x) for x in (results if isinstance(results, tuple) else [results])]
 
     def expected(self, part: Call) -> list[Array]:
         """`computed` for a part under judgement. It may give views of the inputs, and so saves a copy."""
         if self.fill or not all(out.size for out in part.outputs):
             return self.computed(part, part.outputs)
-        return [x.astype(out.dtype, copy=False) for x, out in zip(self._by_definition(part), part.outputs)]
+        results = map(blocks.dense, self._by_definition(part))
+        return [x.astype(out.dtype, copy=False) for x, out in zip(results, part.outputs)]
 
 
 @lru_cache(maxsize=4096)  # matching takes longer than a small call

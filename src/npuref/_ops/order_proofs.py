@@ -7,25 +7,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from enum import IntEnum
 from functools import partial
 
 import numpy as np
 
 from .._base import dtypes
-from .._base.dtypes import Array, bits
+from .._base.dtypes import Array, Shape, bits
 from .._base.tensors import as_rows
 from .._fast import blocks
-from .._fast.floats import compare
+from .._fast.floats import candidates, compare
 from .._fast.rows import along, counting
 from .._fast.rows.row_blocks import RowBlock, keys_of
 from .parts import Call, Parts
 
 _ROWS_TOGETHER = 16
-
-
-class _Order(IntEnum):
-    WRONG, SORTED, STABLE = range(3)
+# numpy finds the ends of a shorter one no quicker than it compares each element.
+_LONG_ROW = 256
+# Picking out a tie costs as much as marking this many positions.
+_FEW_TIES = 64
 
 
 def nans_last(x: Array) -> Array:
@@ -42,8 +41,9 @@ def is_sorted(call: Call, exact: bool) -> bool:
         return _are_in_order(blocks.dense(x), values, positions, dim, call.attrs["descending"], exact)
 
     # Rows that run down the columns of memory are read quickly only if several go together.
-    together = min(_ROWS_TOGETHER * _rows(call).shape[-1], blocks.capacity(2))
-    return Parts(call).all(in_part, max(blocks.capacity(16), together))
+    rows = _rows(call)
+    together = 0 if rows.flags.c_contiguous else min(_ROWS_TOGETHER * rows.shape[-1], blocks.capacity(2))
+    return Parts(call).all(in_part, max(along.block_size(rows), together))
 
 
 def is_the_top(call: Call, exact: bool) -> bool:
@@ -75,27 +75,28 @@ def is_the_kth(call: Call, exact: bool) -> bool:
     return _in_all_blocks(in_block, call, counting.block_size(_rows(call)))
 
 
-def is_the_extreme(not_better: np.ufunc, call: Call, exact: bool) -> bool:
+def is_the_extreme(extreme: np.ufunc, call: Call, exact: bool) -> bool:
     """The first of several ties, which `exact` demands, is left to the golden."""
     elements = blocks.capacity(32) * _rows(call).shape[-1]
-    return not exact and Parts(call).all(partial(_has_no_better, not_better), elements)
+    return not exact and Parts(call).all(partial(_has_no_better, extreme), elements)
 
 
-def _has_no_better(not_better: np.ufunc, part: Call) -> bool:
+def _has_no_better(extreme: np.ufunc, part: Call) -> bool:
     """No element is better than the one at the position of its row, or that one is a NaN."""
     x, dim = np.atleast_1d(part.inputs[0]), part.attrs["dim"]
     if (positions := along.inside(part.outputs[0], x.shape[dim])) is None:
         return False
     shape = list(x.shape)
     shape[dim] = 1
-    held = along.take(x, positions.reshape(shape), dim)
+    held, is_long = along.take(x, positions.reshape(shape), dim), min(x.shape[dim], x.shape[-1]) >= _LONG_ROW
+    not_better = np.less_equal if extreme is np.maximum else np.greater_equal
 
     def in_block(block: blocks.Block) -> bool:
         best = held[tuple(cut if length > 1 else slice(None) for cut, length in zip(block, shape))]
-        is_right = compare(not_better, x[block], best)
+        is_right = compare(not_better, candidates(extreme, x[block], dim) if is_long else x[block], best)
         return bool(is_right.all() or (is_right | dtypes.is_nan(best)).all())
 
-    return all(blocks.each(in_block, blocks.split(x.shape, blocks.capacity(4))))
+    return blocks.every(in_block, blocks.split(x.shape, blocks.capacity(x.itemsize if is_long else 4)))
 
 
 def _rows(call: Call) -> Array:
@@ -107,38 +108,43 @@ def _in_all_blocks(is_right: Callable[..., bool], call: Call, rows_in_a_block: i
     x, dim = call.inputs[0], call.attrs["dim"]
     tensors = [as_rows(each, dim) if each.ndim == x.ndim else each[..., None] for each in (x, *call.outputs)]
     parts = blocks.split(tensors[0].shape[:-1], rows_in_a_block)
-    return all(blocks.each(lambda block: is_right(*(each[block] for each in tensors)), parts))
+    return blocks.every(lambda block: is_right(*(each[block] for each in tensors)), parts)
 
 
 def _are_in_order(x: Array, values: Array, positions: Array, dim: int, descending: bool, exact: bool) -> bool:
     """Whether distinct positions hold the values, and these are in order. With `exact`, ties are too."""
     axis = dim % x.ndim
-    step = max(blocks.capacity(16) * values.shape[axis] // values.size, 1)
+    step = max(along.block_size(x) * values.shape[axis] // values.size, 1)
+    ties, are_stable = np.zeros(values.shape, bool), []
 
-    def order_from(start: int) -> _Order:
-        stretch = (slice(None),) * axis + (slice(start, start + step + 1),)  # it overlaps the next one
-        return _order_of(x, values[stretch], positions[stretch], axis, descending)
+    def in_stretch(start: int) -> bool:
+        own, with_the_next = ((slice(None),) * axis + (slice(start, start + n),) for n in (step, step + 1))
+        if (found := along.inside(positions[with_the_next], x.shape[axis])) is None:
+            return False
+        held = along.take(x, found, axis)
+        if not blocks.are_the_same(held, values[with_the_next]):
+            return False
+        keys, nans = keys_of(held)
+        keys = keys if nans is None else nans_last(held)
+        if (tied := _to_the_next(np.equal, keys, axis)).any():
+            ties[own] = tied[(slice(None),) * axis + (slice(step),)]
+            are_stable.append(not (tied & _to_the_next(np.greater_equal, found, axis)).any())
+        return not _to_the_next(np.less if descending else np.greater, keys, axis).any()
 
-    worst = min(blocks.each(order_from, range(0, values.shape[axis], step)))
+    if not blocks.every(in_stretch, range(0, values.shape[axis], step)):
+        return False
     # Only a tie can repeat a position, and not if the positions of ties rise.
-    if worst is _Order.SORTED and not exact:
-        return along.are_distinct(positions, x.shape[axis], axis)
-    return worst is _Order.STABLE
+    return all(are_stable) or (not exact and _ties_are_distinct(x.shape, positions, ties, axis))
 
 
-def _order_of(x: Array, values: Array, positions: Array, axis: int, descending: bool) -> _Order:
-    if (found := along.inside(positions, x.shape[axis])) is None:
-        return _Order.WRONG
-    held = along.take(x, found, axis)
-    if not blocks.are_the_same(held, values):
-        return _Order.WRONG
-    keys, nans = keys_of(held)
-    keys = keys if nans is None else nans_last(held)
-    if _to_the_next(np.less if descending else np.greater, keys, axis).any():
-        return _Order.WRONG
-    ties = _to_the_next(np.equal, keys, axis)
-    is_stable = not ties.any() or not (ties & _to_the_next(np.greater_equal, found, axis)).any()
-    return _Order.STABLE if is_stable else _Order.SORTED
+def _ties_are_distinct(shape: Shape, positions: Array, ties: Array, axis: int) -> bool:
+    """`ties` says which elements equal the next one. If they are few, the others need no look."""
+    if _FEW_TIES * np.count_nonzero(ties) > ties.size:
+        return along.are_distinct(positions, shape[axis], axis)
+    first = np.flatnonzero(ties)
+    at = list(np.unravel_index(np.union1d(first, first + math.prod(ties.shape[axis + 1 :])), ties.shape))
+    at[axis] = positions[tuple(at)].astype(np.intp)
+    return along.are_distinct(np.ravel_multi_index(at, shape), math.prod(shape), 0)
 
 
 def _to_the_next(comparison: np.ufunc, x: Array, axis: int) -> Array:

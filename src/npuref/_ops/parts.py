@@ -77,7 +77,17 @@ class Parts:
 
     def all(self, holds: Callable[[Call], bool], elements: int) -> bool:
         """Whether this holds for each part of about so many elements."""
-        return all(blocks.each(lambda block: holds(self[block]), self.blocks(elements)))
+        return blocks.every(lambda block: holds(self[block]), self.blocks(elements))
+
+    def all_have_the_bits_of(self, result: Callable[..., Array | None], elements: int) -> bool:
+        """For a call with one output. `result` gets a part's inputs, and gives None if they have none."""
+
+        def holds(part: Call) -> bool:
+            with np.errstate(all="ignore"):
+                right = result(*part.inputs)
+            return right is not None and blocks.are_the_same(np.asarray(right), part.outputs[0])
+
+        return self.all(holds, elements)
 
     def block_at(self, output: str, index: Sequence[Any], positions: int = 1) -> Block:
         """The block of `blocks.split` that has this element of an output."""
@@ -193,7 +203,7 @@ def first_repeated_tuple(call: Call, index: str) -> Array | None:
     if rows.size == 0:
         return None
     parts = blocks.split(rows.shape[:-1], max(blocks.capacity(16) // rows.shape[-1], 1))
-    if all(blocks.each(lambda block: along.are_distinct(rows[block], length, -1), parts)):
+    if blocks.every(lambda block: along.are_distinct(rows[block], length, -1), parts):
         return None
     return np.asarray(np.argwhere(seen.back(repeats(rows), places.shape))[0])
 

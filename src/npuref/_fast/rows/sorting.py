@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._base.dtypes import Array, bits
+from .. import blocks
 from . import along
 
 #: Only numpy 2 has vector code for sorting and partitioning on every CPU.
@@ -32,10 +33,24 @@ def stable_order(keys: Array, start: int, stop: int) -> Array:
         packed.partition(stop - 1)
         packed = packed[..., :stop]
     if not (is_a_few and start == stop - 1):  # one place is settled by the partition
-        packed.sort()
+        _sort_in_place(packed)
     if lost_bits:  # the keys are now nearly in order, which makes numpy's stable sort quick
         return _sorted_again(packed & ((1 << room) - 1), keys)[..., start:stop]
     return np.asarray(packed[..., start:stop] & ((1 << room) - 1))
+
+
+def _sort_in_place(rows: Array) -> None:
+    """Long rows are first parted into lower and upper halves, so that each thread has a piece to sort."""
+    pieces = [rows]
+    while pieces[0].shape[-1] > blocks.capacity(8) and len(pieces) < blocks.thread_count():
+        pieces = [half for halves in blocks.each(_halves, pieces) for half in halves]
+    blocks.each(np.ndarray.sort, pieces)
+
+
+def _halves(rows: Array) -> tuple[Array, Array]:
+    middle = rows.shape[-1] // 2
+    rows.partition(middle)
+    return rows[..., :middle], rows[..., middle:]
 
 
 def _by_digits(keys: Array) -> Array:

@@ -26,9 +26,19 @@ class Answer(NamedTuple):
         if self.op.proof:
             size = self.op.proof.block_size(call)
             return [()] if call.outputs[0].size <= size else blocks.split(self.parts.shape, size)
-        widest = max(x.itemsize for x in (call.input(call.signature.data[0]), *call.outputs))
         least = 8 if call.signature.indexes else 4  # coordinates become int64
-        return self.parts.blocks(blocks.capacity(max(least, 2 * widest)))
+        return self.parts.blocks(blocks.capacity(max(least, 2 * self._widest())))
+
+    def _widest(self) -> int:
+        call = self.parts.call
+        return max(x.itemsize for x in (call.input(call.signature.data[0]), *call.outputs))
+
+    def is_plainly_right(self) -> bool:
+        """A first look at a large call. It makes no masks, so it takes larger parts, which is quicker."""
+        widest = self._widest()
+        parts = self.parts.blocks(blocks.capacity(4 if widest == 2 else widest))  # 16-bit floats need keys
+        is_worth_it = len(parts) > 1 and self.op.is_built_in and not self.parts.call.signature.positions
+        return is_worth_it and blocks.every(lambda block: _is_the_golden(self.with_goldens(block)), parts)
 
     def with_goldens(self, block: blocks.Block) -> Call:
         part = self.parts[block]
@@ -45,8 +55,11 @@ class Answer(NamedTuple):
         if self.op.proof:
             return self.op.proof.wrong(self.parts[block], self.exact)
         part = self.with_goldens(block)
-        is_the_golden = all(map(blocks.are_the_same, part.goldens, part.outputs))
-        return [] if is_the_golden else wrong_elements(part, self.exact)
+        return [] if _is_the_golden(part) else wrong_elements(part, self.exact)
+
+
+def _is_the_golden(part: Call) -> bool:
+    return all(map(blocks.are_the_same, part.goldens, part.outputs))
 
 
 def wrong_elements(call: Call, exact: bool) -> list[Array]:

@@ -57,8 +57,11 @@ def check(
         detail = f"got {len(tensors)} inputs, but takes {', '.join(op.signature.inputs)}"
         raise OpError(op.name, Rule.ARGUMENT, detail)
     arrays, target = op.as_inputs(tensors), targets.resolve(op.name, target)
-    for name, result in zip(op.signature.outputs, results):
-        if result is not None and any(share_memory(as_array(op.name, name, result), x) for x in arrays):
+    for slot, (name, result) in enumerate(zip(op.signature.outputs, results)):
+        if result is None:
+            continue
+        results[slot] = as_array(op.name, name, result)
+        if any(share_memory(results[slot], x) for x in arrays):
             raise OpError(
                 op.name,
                 Rule.OVERLAP,
@@ -77,11 +80,11 @@ def assert_matches(op: str | Op, inputs: Sequence[Any], outputs: Sequence[Any], 
     check(op, inputs, outputs, **options).require()
 
 
-def _listed(op: Op, name: str, tensors: Any) -> Sequence[Any]:
+def _listed(op: Op, name: str, tensors: Any) -> list[Any]:
     if not isinstance(tensors, (list, tuple)):
         detail = f"{name} is a {type(tensors).__name__}, but must be a list of tensors, as in [x]"
         raise OpError(op.name, Rule.ARGUMENT, detail)
-    return tensors
+    return list(tensors)
 
 
 def compare(expected: Any, actual: Any, *, title: str = "compare") -> Report:
@@ -207,6 +210,8 @@ def _index_dtype_limits(op: Op, call: Call, outputs: Sequence[Array], exact: boo
 
 def _mismatches(answer: Answer) -> dict[int, Mismatches]:
     """For each output that has any. Each thread takes one stretch of the blocks."""
+    if answer.is_plainly_right():
+        return {}
     call, parts = answer.parts.call, answer.all_blocks()
 
     def in_stretch(stretch: Sequence[blocks.Block]) -> dict[int, Mismatches]:
