@@ -18,6 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
 
+import bare
 import families
 import numpy as np
 from families import random, rng
@@ -25,6 +26,7 @@ from families import random, rng
 import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
+from npuref._base.tensors import as_array
 from npuref._fast import blocks
 from npuref._fast.blocks import thread_count
 from npuref._ops import CORE, built_in
@@ -51,7 +53,7 @@ def tuples(shape, count, depth, dtype=np.int64):
 
 def as_bits(result):
     result = result[-1] if isinstance(result, tuple) else result  # a median's positions decide its values
-    return dtypes.bits(npuref._base.tensors.as_array("benchmark", "result", result))
+    return dtypes.bits(as_array("benchmark", "result", result))
 
 
 def best_times(calls, rounds=7, repeat=1):
@@ -214,38 +216,27 @@ def further_golden():
         family_table("golden", [op for op in FURTHER if op != "sort"], race_golden)
 
 
-def bare_numpy():
-    """A judge that makes only the numpy calls which it cannot do without, and checks too little."""
-
-    def ratio(op, name, label, work):
-        inputs, attrs = next((x, attrs) for each, x, attrs in families.calls(op, name) if each == label)
+def bare_judge():
+    def ratio(op, inputs, attrs):
         peer = torch_call(op, inputs, attrs)
-        outputs = peer()
-        tensors = [*inputs, *(x.numpy() for x in outputs)]
-        step = (1 << 18) // inputs[0].shape[1]
-        starts = np.repeat(np.arange(step) * inputs[0].shape[1], inputs[0].shape[1]).reshape(step, -1)
+        outputs = [x.contiguous() for x in peer()]
+        arrays = [as_array(op, "output", x) for x in outputs]
+        ways = [partial(bare.run, bare.judging(op, inputs, arrays, attrs, size)) for size in bare.SIZES]
+        *ours, theirs = best_times([*ways, lambda: all(map(torch.equal, peer(), outputs))], rounds=5)
+        return theirs / min(ours)
 
-        def in_block(first):
-            block = [x[first : first + step] for x in tensors]
-            assert work(starts[: len(block[0])], *block)
+    if PEERS:
+        family_table("judging with bare numpy", FURTHER, ratio)
 
-        ours = partial(blocks.each, in_block, range(0, len(inputs[0]), step))
-        return race(ours, lambda: all(map(torch.equal, peer(), outputs)), agree=False, rounds=15)
 
-    def holds_the_values(starts, x, values, indices):
-        return blocks.are_the_same(x.take(indices + starts, mode="clip"), values)
+def bare_sort():
+    def ratio(op, inputs, attrs):
+        ways = bare.sorting(inputs[0], attrs["dim"], blocks.capacity(8))
+        *ours, theirs = best_times([*ways, torch_call(op, inputs, attrs)], rounds=3)
+        return theirs / min(ours)
 
-    def is_scattered(starts, x, index, src, out):
-        places, marks = index + starts, np.zeros(x.size, bool)
-        marks[places] = True
-        return marks.all() and blocks.are_the_same(out.take(places, mode="clip"), src)
-
-    ratios = [
-        ratio("ceil", "float32", "square", lambda _, x, out: blocks.are_the_same(np.ceil(x), out)),
-        ratio("sort", "int32", "(100000, 40), 1", holds_the_values),
-        ratio("scatter", "int8", "dim 1", is_scattered),
-    ]
-    table("bare numpy", ["ceil", "sort, with no check of the order", "scatter"], [("judging", ratios)])
+    if PEERS:
+        family_table("sorting with bare numpy", ["sort"], ratio)
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):
@@ -538,7 +529,8 @@ SECTIONS = [
     further_judge,
     sort_golden,
     further_golden,
-    *[bare_numpy] * PEERS,
+    bare_judge,
+    bare_sort,
     drivers,
     elementwise,
     gather,

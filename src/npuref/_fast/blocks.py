@@ -176,7 +176,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
 
 def every(holds: Callable[[Item], bool], items: Sequence[Item]) -> bool:
     """Whether this holds for all items. After one for which it does not, no more are started."""
-    failures = []
+    failures: list[Item] = []
 
     def check(item: Item) -> None:
         if not failures and not holds(item):
