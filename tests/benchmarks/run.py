@@ -26,8 +26,6 @@ from families import random, rng
 import npuref
 from npuref import aclnn, armnn, testing
 from npuref._base import dtypes
-from npuref._base.tensors import as_array
-from npuref._fast import blocks
 from npuref._fast.blocks import thread_count
 from npuref._ops import CORE, built_in
 
@@ -53,7 +51,7 @@ def tuples(shape, count, depth, dtype=np.int64):
 
 def as_bits(result):
     result = result[-1] if isinstance(result, tuple) else result  # a median's positions decide its values
-    return dtypes.bits(as_array("benchmark", "result", result))
+    return dtypes.bits(npuref._base.tensors.as_array("benchmark", "result", result))
 
 
 def best_times(calls, rounds=7, repeat=1):
@@ -216,27 +214,26 @@ def further_golden():
         family_table("golden", [op for op in FURTHER if op != "sort"], race_golden)
 
 
-def bare_judge():
-    def ratio(op, inputs, attrs):
+def bare_numpy():
+    def judging(judge, op, name, label):
+        inputs, attrs = next((x, attrs) for each, x, attrs in families.calls(op, name) if each == label)
         peer = torch_call(op, inputs, attrs)
-        outputs = [x.contiguous() for x in peer()]
-        arrays = [as_array(op, "output", x) for x in outputs]
-        ways = [partial(bare.run, bare.judging(op, inputs, arrays, attrs, size)) for size in bare.SIZES]
+        outputs = peer()
+        ways = [partial(judge, *inputs, *(x.numpy() for x in outputs), size) for size in bare.SIZES]
         *ours, theirs = best_times([*ways, lambda: all(map(torch.equal, peer(), outputs))], rounds=5)
         return theirs / min(ours)
 
-    if PEERS:
-        family_table("judging with bare numpy", FURTHER, ratio)
-
-
-def bare_sort():
-    def ratio(op, inputs, attrs):
-        ways = bare.sorting(inputs[0], attrs["dim"], blocks.capacity(8))
-        *ours, theirs = best_times([*ways, torch_call(op, inputs, attrs)], rounds=3)
-        return theirs / min(ours)
+    def sorting(op, inputs, attrs):
+        ours = partial(bare.sort, bare.packed_keys(inputs[0], attrs["dim"]))
+        return race(ours, torch_call(op, inputs, attrs), agree=False, rounds=3)
 
     if PEERS:
-        family_table("sorting with bare numpy", ["sort"], ratio)
+        family_table("sorting with bare numpy", ["sort"], sorting)
+        ratios = [
+            judging(bare.judge_a_scatter, "scatter", "int8", "dim 1"),
+            judging(bare.judge_a_sorted_row, "sort", "int32", f"{(4 * M,)}, 0"),
+        ]
+        table("bare numpy", ["an int8 scatter", "one sorted row of int32"], [("judging", ratios)])
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):
@@ -529,8 +526,7 @@ SECTIONS = [
     further_judge,
     sort_golden,
     further_golden,
-    bare_judge,
-    bare_sort,
+    bare_numpy,
     drivers,
     elementwise,
     gather,

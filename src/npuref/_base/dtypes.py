@@ -150,3 +150,14 @@ def order_keys(x: Array) -> tuple[Array, Array | None]:
     nans = keys > infinity if np.maximum.reduce(keys, None) > infinity else None
     keys *= np.sign(signed)
     return keys, nans
+
+
+def nans_last(x: Array) -> Array:
+    """Integers that order as `x` does, with both zeros at 0 and every NaN at the top."""
+    keys, nans = order_keys(bits(x) if x.dtype.kind == "b" else x)
+    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
+
+
+def nans_first(x: Array) -> Array:
+    keys, nans = order_keys(x)
+    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).min, keys)

@@ -103,10 +103,10 @@ def is_plain(x: Array) -> bool:
 
 def dense(x: Array) -> Array:
     """A block in C order, copied if need be."""
-    return x if x.flags.c_contiguous else copy_block(x, np.empty(x.shape, x.dtype))
+    return x if x.flags.c_contiguous else _copy_block(x, np.empty(x.shape, x.dtype))
 
 
-def copy_block(x: Array, out: Array) -> Array:
+def _copy_block(x: Array, out: Array) -> Array:
     """`out[...] = x`. A transpose is only quick within the nearest caches, so it goes strip by strip."""
     if x.flags.c_contiguous or (near := _nearest_axis(x)) == x.ndim - 1:
         out[...] = x
@@ -220,4 +220,4 @@ def differences(x: Array, other: Array) -> int:
 
 
 def copy(source: Array, out: Array) -> None:
-    map_elements(lambda block, out_block: np.copyto(out_block, block), source, out)
+    map_elements(_copy_block, source, out)

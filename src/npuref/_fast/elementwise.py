@@ -53,8 +53,8 @@ def apply(function: Function, x: Array, out: Array) -> None:
 
 
 def is_looked_up(x: Array, to: DType) -> bool:
-    """For float16, and to it from 8 or 16 bits, all patterns are computed once."""
-    return x.itemsize <= 2 and np.float16 in (x.dtype, to) and x.size >= _PATTERNS
+    """Between float16 and another dtype of up to 16 bits, all patterns are computed once."""
+    return max(x.itemsize, to.itemsize) <= 2 and np.float16 in (x.dtype, to) and x.size >= _PATTERNS
 
 
 def _apply(function: Function, x: Array, out: Array) -> None:

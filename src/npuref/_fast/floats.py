@@ -8,10 +8,13 @@ from .._base.dtypes import (
     Array,
     DType,
     bits,
+    infinity_bits,
     is_float,
     is_nan,
+    magnitude,
     name_of,
     order_keys,
+    sign_mask,
     signed_bits,
 )
 
@@ -36,6 +39,20 @@ def candidates(ufunc: np.ufunc, x: Array, axis: int) -> Array:
     ends = (signed_bits(x).max(axis, keepdims=True), bits(x).max(axis, keepdims=True))
     nearest = signed_bits(x).min(axis, keepdims=True)
     return np.concatenate([bits(each) for each in (*ends, nearest)], axis).view(x.dtype)
+
+
+def keys_tell_all(x: Array) -> bool:
+    """Whether `from_keys` gives back each element. The keys of -0 and of a NaN do not tell their bits."""
+    if not is_float(x.dtype):
+        return True
+    return not is_nan(farthest(x)).any() and signed_bits(x).min() != -sign_mask(x.dtype)
+
+
+def from_keys(keys: Array, dtype: DType) -> Array:
+    """The reverse of `order_keys`."""
+    if not is_float(dtype):
+        return keys.view(dtype)
+    return np.asarray(np.abs(keys) | (keys & keys.dtype.type(-sign_mask(dtype)))).view(dtype)
 
 
 def choose(condition: Array, x: Array, other: Array) -> Array:
@@ -76,6 +93,8 @@ def converted(x: Array, to: DType) -> Array:
     """`x.astype(to)`. Unless `x` is float32, it may round twice on its way to bfloat16."""
     if name_of(x.dtype) == "bfloat16":
         x = np.asarray(np.left_shift(bits(x), np.uint32(16), dtype=np.uint32)).view(np.float32)
+    if x.dtype == np.float16:
+        x = _from_float16(x)
     if name_of(to) == "bfloat16":
         return _as_bfloat16(x.astype(np.float32, copy=False), to)
     if to == np.float16 and x.itemsize > 2:
@@ -99,5 +118,18 @@ def _as_float16(x: Array) -> Array:
     """numpy takes thirty times as long for an element that overflows. An infinity does not."""
     if (np.abs(farthest(x)) < _PAST_FLOAT16).all():
         return x.astype(np.float16)
-    infinities = np.copysign(x.dtype.type(np.inf), x, dtype=x.dtype)
-    return choose(np.abs(x) >= _PAST_FLOAT16, np.asarray(infinities), x).astype(np.float16)
+    # Scaled up and down again, a number from 2**16 on becomes infinite, and any other stays as it is.
+    scale = x.dtype.type(2.0 ** (np.finfo(x.dtype).maxexp - 16))
+    return np.asarray(x * scale * np.reciprocal(scale)).astype(np.float16)
+
+
+def _from_float16(x: Array) -> Array:
+    """As float32. Moved to their new places, the bits of a finite number are it divided by 2**112."""
+    if magnitude(farthest(x)).max(initial=0) >= infinity_bits(x.dtype):
+        return x.astype(np.float32)
+    moved = signed_bits(x).astype(np.int32)
+    moved <<= np.int32(13)
+    moved &= np.int32(~0x70000000)  # the copies of the sign
+    result = moved.view(np.float32)
+    result *= np.float32(2.0**112)
+    return result

@@ -61,13 +61,11 @@ def _is_scattered(call: Call, exact: bool) -> bool:
         (x, index, src), out = part.inputs, blocks.dense(part.outputs[0])
         if (inside := along.inside(index, x.shape[dim])) is None:
             return False
-        places = along.places(out.shape, inside, dim)
-        is_named = along.marked(out.shape, places)
-        return (
-            np.count_nonzero(is_named) == index.size
-            and blocks.are_the_same(along.take_flat(out, places), along.cut_to(index, src))
-            and (index.size == out.size or bool((is_named | (bits(x) == bits(out))).all()))
-        )
+        restored = along.put_back(out, inside, src, dim)
+        if index.size == out.size:
+            return blocks.are_the_same(restored, out)
+        is_named = restored == bits(out)
+        return np.count_nonzero(is_named) == index.size and bool((is_named | (bits(x) == bits(out))).all())
 
     return Parts(call).all(in_part, along.block_size(call.inputs[0]))
 

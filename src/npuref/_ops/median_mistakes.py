@@ -8,23 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._base.dtypes import Array, bits, is_nan, order_keys, signed_bits
+from .._base.dtypes import Array, bits, is_nan, nans_last, order_keys, signed_bits
 from .._base.tensors import as_rows
 
 NANS_LAST = "NaN was sorted last, as the Ascend950's sort may do"
 NANS_BY_SIGN = "negative NaNs were sorted first and positive ones last, as the Ascend950's sort may do"
 
 
-def _nans_last(x: Array) -> Array:
-    keys, nans = order_keys(x)
-    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
-
-
 def _sorted(
     x: Array,
     dim: int,
     keepdim: bool,
-    keys: Callable[[Array], Array] = _nans_last,
+    keys: Callable[[Array], Array] = nans_last,
     place: Callable[[int], int] = lambda n: (n - 1) // 2,
     finds_nans: bool = True,
 ) -> tuple[Array, Array]:

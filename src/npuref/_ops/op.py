@@ -250,7 +250,7 @@ class Op:
 
     def _fill_by_definition(self, call: Call) -> None:
         for out, result in zip(call.outputs, self._by_definition(call)):
-            blocks.copy_block(result, out)
+            blocks.copy(result, out)
 
     def _by_definition(self, call: Call) -> list[Array]:
         assert self.definition

@@ -7,38 +7,52 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base import dtypes
-from .._base.dtypes import Array, Shape, bits
+from .._base.dtypes import Array, bits, nans_first, nans_last
 from .._base.tensors import as_rows
 from .._fast import blocks
-from .._fast.floats import candidates, compare
+from .._fast.floats import candidates
 from .._fast.rows import along, counting
-from .._fast.rows.row_blocks import RowBlock, keys_of
+from .._fast.rows.row_blocks import RowBlock, even_share, keys_of
 from .parts import Call, Parts
 
 _ROWS_TOGETHER = 16
-# numpy finds the ends of a shorter one no quicker than it compares each element.
+# numpy finds the end of a shorter row no quicker than it compares each element.
 _LONG_ROW = 256
-# Picking out a tie costs as much as marking this many positions.
-_FEW_TIES = 64
 
 
-def nans_last(x: Array) -> Array:
-    """Integers that order as `x` does, with both zeros at 0 and every NaN at the top."""
-    keys, nans = dtypes.order_keys(bits(x) if x.dtype.kind == "b" else x)
-    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).max, keys)
+class Order(NamedTuple):
+    """Which elements an op takes first."""
+
+    keys: Callable[[Array], Array]
+    #: (keys, pivots) -> which are ahead. It is right for floats too, unless a pivot is a NaN.
+    is_ahead: Callable[[Array, Array], Array]
+    #: It finds the first one, if a NaN comes first.
+    extreme: np.ufunc | None
+
+
+LARGEST = Order(nans_last, lambda keys, pivots: ~(keys <= pivots), np.maximum)
+SMALLEST = Order(nans_last, np.less, None)
+NAN_OR_SMALLEST = Order(nans_first, lambda keys, pivots: ~(keys >= pivots), np.minimum)
 
 
 def is_sorted(call: Call, exact: bool) -> bool:
-    dim = call.attrs["dim"]
+    dim, descending = call.attrs["dim"], call.attrs["descending"]
 
     def in_part(part: Call) -> bool:
         x, values, positions = map(np.atleast_1d, (*part.inputs, *part.outputs))
-        return _are_in_order(blocks.dense(x), values, positions, dim, call.attrs["descending"], exact)
+        if x.size > along.block_size(x):
+            return _are_in_order(blocks.dense(x), values, positions, dim, descending, exact)
+        x, values, found = blocks.dense(x), blocks.dense(values), along.inside(positions, x.shape[dim])
+        return (
+            found is not None
+            and blocks.are_the_same(along.put_back(x, found, values, dim), x)
+            and _rise(_keys(values), found if exact else None, dim % x.ndim, descending)
+        )
 
     # Rows that run down the columns of memory are read quickly only if several go together.
     rows = _rows(call)
@@ -47,104 +61,134 @@ def is_sorted(call: Call, exact: bool) -> bool:
 
 
 def is_the_top(call: Call, exact: bool) -> bool:
-    """The values are in order, and all that sorts ahead of the last one is among them."""
-    k, largest = call.attrs["k"], call.attrs["largest"]
+    """The values are in order, and all that sorts ahead of the last one is among them.
 
-    def in_block(rows: Array, values: Array, positions: Array) -> bool:
-        if not _are_in_order(rows, values, positions, -1, largest, exact):
+    A row has at least as many such elements as its values have. So it is enough that the totals agree.
+    """
+    k, dim, largest = call.attrs["k"], call.attrs["dim"], call.attrs["largest"]
+    order = LARGEST if largest else SMALLEST
+
+    def in_part(part: Call) -> bool:
+        x, values, positions = map(np.atleast_1d, (*part.inputs, *part.outputs))
+        if not _are_in_order(x, values, positions, dim, largest, exact):
             return False
-        last = positions[..., -1].reshape(-1).astype(np.intp)
-        ahead, _ = _place(counting.row_block(rows), last, largest, exact)
-        keys = nans_last(values).reshape(-1, k)
-        return bool((ahead == (k - 1 if exact else counting.count(keys != keys[:, -1:]))).all())
+        last, ends = values.take([-1], dim), positions.take([-1], dim).astype(np.intp) if exact else None
+        among_values = values.size - last.size if exact else _count_ahead(order, values, last, None, dim)
+        return _count_ahead(order, x, last, ends, dim) == among_values
 
-    return _in_all_blocks(
-        in_block, call, min(counting.block_size(_rows(call)), max(blocks.capacity(16) // k, 1))
-    )
+    return Parts(call).all(in_part, _part_size(call, k))
 
 
 def is_the_kth(call: Call, exact: bool) -> bool:
-    def in_block(rows: Array, values: Array, positions: Array) -> bool:
-        row_block, wanted = counting.row_block(rows), call.attrs["k"] - 1
-        if (found := along.inside(positions.reshape(-1), row_block.length)) is None:
-            return False
-        ahead, ties = _place(row_block, found, False, exact)
-        is_held = bits(row_block.take(found)) == bits(values).reshape(-1)
-        return bool((is_held & (ahead <= wanted) & (wanted < ahead + ties)).all())
-
-    return _in_all_blocks(in_block, call, counting.block_size(_rows(call)))
-
-
-def is_the_extreme(extreme: np.ufunc, call: Call, exact: bool) -> bool:
-    """The first of several ties, which `exact` demands, is left to the golden."""
-    elements = blocks.capacity(32) * _rows(call).shape[-1]
-    return not exact and Parts(call).all(partial(_has_no_better, extreme), elements)
-
-
-def _has_no_better(extreme: np.ufunc, part: Call) -> bool:
-    """No element is better than the one at the position of its row, or that one is a NaN."""
-    x, dim = np.atleast_1d(part.inputs[0]), part.attrs["dim"]
-    if (positions := along.inside(part.outputs[0], x.shape[dim])) is None:
-        return False
-    shape = list(x.shape)
-    shape[dim] = 1
-    held, is_long = along.take(x, positions.reshape(shape), dim), min(x.shape[dim], x.shape[-1]) >= _LONG_ROW
-    not_better = np.less_equal if extreme is np.maximum else np.greater_equal
+    x, dim, wanted = call.inputs[0], call.attrs["dim"], call.attrs["k"] - 1
+    rows, values, positions = (
+        as_rows(each, dim) if each.ndim == x.ndim else each[..., None] for each in (x, *call.outputs)
+    )
 
     def in_block(block: blocks.Block) -> bool:
-        best = held[tuple(cut if length > 1 else slice(None) for cut, length in zip(block, shape))]
-        is_right = compare(not_better, candidates(extreme, x[block], dim) if is_long else x[block], best)
-        return bool(is_right.all() or (is_right | dtypes.is_nan(best)).all())
+        row_block = counting.row_block(rows[block])
+        if (found := along.inside(positions[block].reshape(-1), row_block.length)) is None:
+            return False
+        held = row_block.take(found)
+        ahead, ties = _place(row_block, held, found if exact else None)
+        is_held = bits(held) == bits(values[block]).reshape(-1)
+        return bool((is_held & (ahead <= wanted) & (wanted < ahead + ties)).all())
 
-    return blocks.every(in_block, blocks.split(x.shape, blocks.capacity(x.itemsize if is_long else 4)))
+    return blocks.every(in_block, blocks.split(rows.shape[:-1], counting.block_size(rows)))
+
+
+def is_the_first(order: Order, call: Call, exact: bool) -> bool:
+    """For an arg op: no element is ahead of the one at the position of its row."""
+    dim = call.attrs["dim"]
+
+    def in_part(part: Call) -> bool:
+        x = np.atleast_1d(part.inputs[0])
+        if (positions := along.inside(part.outputs[0], x.shape[dim])) is None:
+            return False
+        positions = positions.reshape([1 if axis == dim % x.ndim else n for axis, n in enumerate(x.shape)])
+        held = along.take(x, positions, dim)
+        if exact or min(x.shape[dim], x.shape[-1]) < _LONG_ROW:
+            return not _count_ahead(order, x, held, positions if exact else None, dim)
+
+        def in_block(block: blocks.Block) -> bool:
+            assert order.extreme
+            best = candidates(order.extreme, x[block], dim)
+            return not order.is_ahead(order.keys(best), order.keys(_for_its_rows(held, block))).any()
+
+        return blocks.every(in_block, blocks.split(x.shape, blocks.capacity(x.itemsize)))
+
+    return Parts(call).all(in_part, _part_size(call, 1))
 
 
 def _rows(call: Call) -> Array:
     return as_rows(call.inputs[0], call.attrs["dim"])
 
 
-def _in_all_blocks(is_right: Callable[..., bool], call: Call, rows_in_a_block: int) -> bool:
-    """`is_right` gets some rows of the input and of each output."""
-    x, dim = call.inputs[0], call.attrs["dim"]
-    tensors = [as_rows(each, dim) if each.ndim == x.ndim else each[..., None] for each in (x, *call.outputs)]
-    parts = blocks.split(tensors[0].shape[:-1], rows_in_a_block)
-    return blocks.every(lambda block: is_right(*(each[block] for each in tensors)), parts)
+def _part_size(call: Call, answers_in_a_row: int) -> int:
+    """Only the answers bound a part, since its rows are read block by block."""
+    rows = _rows(call)
+    most = blocks.capacity(16) // (answers_in_a_row + 3)
+    return int(even_share(rows.size // rows.shape[-1], most) * rows.shape[-1])
+
+
+def _for_its_rows(answers: Array, block: blocks.Block) -> Array:
+    """From a tensor with one answer for each row, those for a block of the input."""
+    return answers[tuple(cut if length > 1 else slice(None) for cut, length in zip(block, answers.shape))]
+
+
+def _count_ahead(order: Order, x: Array, pivots: Array, ends: Array | None, dim: int) -> int:
+    """How many elements are ahead of the pivot of their row. Ties before the positions `ends` count too."""
+    is_quick = x.dtype.kind == "f" and x.itemsize > 2 and not dtypes.is_nan(pivots).any()
+    as_keys = np.asarray if is_quick else order.keys
+    pivot_keys = as_keys(pivots)
+
+    def in_block(block: blocks.Block) -> int:
+        keys, own = as_keys(x[block]), _for_its_rows(pivot_keys, block)
+        is_ahead = order.is_ahead(keys, own)
+        if ends is not None:
+            positions: Array = np.indices(keys.shape, np.int32, sparse=True)[dim]
+            is_ahead |= (keys == own) & (positions < _for_its_rows(ends, block) - block[dim].start)
+        return int(np.count_nonzero(is_ahead))
+
+    return sum(blocks.each(in_block, blocks.split(x.shape, blocks.capacity(max(4, x.itemsize)))))
 
 
 def _are_in_order(x: Array, values: Array, positions: Array, dim: int, descending: bool, exact: bool) -> bool:
     """Whether distinct positions hold the values, and these are in order. With `exact`, ties are too."""
     axis = dim % x.ndim
     step = max(along.block_size(x) * values.shape[axis] // values.size, 1)
-    ties, are_stable = np.zeros(values.shape, bool), []
+    unstable = []
 
     def in_stretch(start: int) -> bool:
-        own, with_the_next = ((slice(None),) * axis + (slice(start, start + n),) for n in (step, step + 1))
-        if (found := along.inside(positions[with_the_next], x.shape[axis])) is None:
+        stretch = (slice(None),) * axis + (slice(start, start + step + 1),)  # it overlaps the next one
+        if (found := along.inside(positions[stretch], x.shape[axis])) is None:
             return False
-        held = along.take(x, found, axis)
-        if not blocks.are_the_same(held, values[with_the_next]):
-            return False
-        keys, nans = keys_of(held)
-        keys = keys if nans is None else nans_last(held)
-        if (tied := _to_the_next(np.equal, keys, axis)).any():
-            ties[own] = tied[(slice(None),) * axis + (slice(step),)]
-            are_stable.append(not (tied & _to_the_next(np.greater_equal, found, axis)).any())
-        return not _to_the_next(np.less if descending else np.greater, keys, axis).any()
+        keys = _keys(held := along.take(x, found, axis))
+        if not _rise(keys, found, axis, descending):
+            unstable.append(start)
+            if exact or not _rise(keys, None, axis, descending):
+                return False
+        return blocks.are_the_same(held, values[stretch])
 
-    if not blocks.every(in_stretch, range(0, values.shape[axis], step)):
-        return False
     # Only a tie can repeat a position, and not if the positions of ties rise.
-    return all(are_stable) or (not exact and _ties_are_distinct(x.shape, positions, ties, axis))
+    return blocks.every(in_stretch, range(0, values.shape[axis], step)) and (
+        not unstable or along.are_distinct(positions, x.shape[axis], axis)
+    )
 
 
-def _ties_are_distinct(shape: Shape, positions: Array, ties: Array, axis: int) -> bool:
-    """`ties` says which elements equal the next one. If they are few, the others need no look."""
-    if _FEW_TIES * np.count_nonzero(ties) > ties.size:
-        return along.are_distinct(positions, shape[axis], axis)
-    first = np.flatnonzero(ties)
-    at = list(np.unravel_index(np.union1d(first, first + math.prod(ties.shape[axis + 1 :])), ties.shape))
-    at[axis] = positions[tuple(at)].astype(np.intp)
-    return along.are_distinct(np.ravel_multi_index(at, shape), math.prod(shape), 0)
+def _keys(x: Array) -> Array:
+    """They order as `nans_last` does. Most floats can be their own."""
+    keys, nans = keys_of(x)
+    return keys if nans is None else nans_last(x)
+
+
+def _rise(keys: Array, positions: Array | None, axis: int, descending: bool) -> bool:
+    """Whether the keys are in order, and so are the positions of ties, if they are given."""
+    if _to_the_next(np.less if descending else np.greater, keys, axis).any():
+        return False
+    if positions is None or not (ties := _to_the_next(np.equal, keys, axis)).any():
+        return True
+    return not (ties & _to_the_next(np.greater_equal, positions, axis)).any()
 
 
 def _to_the_next(comparison: np.ufunc, x: Array, axis: int) -> Array:
@@ -155,16 +199,11 @@ def _to_the_next(comparison: np.ufunc, x: Array, axis: int) -> Array:
     return mask
 
 
-def _place(rows: RowBlock, positions: Array, descending: bool, stable: bool) -> tuple[Array, Array | int]:
-    """How many elements sort ahead of the one at each position, and how many tie with it."""
-    values = rows.take(positions)
+def _place(rows: RowBlock, values: Array, positions: Array | None) -> tuple[Array, Array | int]:
+    """How many elements sort ahead of each value, and how many tie with it. `positions` break the ties."""
     with_nans, ties, counted_nans = counting.around(rows, values)
-    nans, is_nan = 0 if counted_nans is None else counted_nans, dtypes.is_nan(values)
-    below = with_nans.astype(np.intp) - nans
-    if descending:
-        ahead = np.where(is_nan, 0, rows.length - below - ties)
-    else:
-        ahead = np.where(is_nan, rows.length - nans, below)
-    if stable:
-        return ahead + (counting.around(rows, values, positions).ahead - with_nans), 1
-    return ahead, ties
+    nans = 0 if counted_nans is None else counted_nans
+    ahead = np.where(dtypes.is_nan(values), rows.length - nans, with_nans.astype(np.intp) - nans)
+    if positions is None:
+        return ahead, ties
+    return ahead + (counting.around(rows, values, positions).ahead - with_nans), 1

@@ -9,32 +9,26 @@ from typing import Any
 import numpy as np
 
 from .._base import dtypes, targets
-from .._base.dtypes import NUMBERS, UNSIGNED, Array, bits, signed_bits
+from .._base.dtypes import NUMBERS, UNSIGNED, Array, bits, nans_first, nans_last, signed_bits
 from .._base.errors import Rule
 from .._base.targets import support
 from .._base.tensors import Tensor, as_rows
 from .._fast import blocks
-from .._fast.rows import along
-from .._fast.rows.sorting import stable_order
+from .._fast.rows.sorting import Keys, stable_sort
 from . import order_proofs
 from .attributes import Attrs
 from .matching import Form
 from .median_dim import median_dim, reduced, rules
 from .op import Op
-from .order_proofs import nans_last
 from .roles import Attr, Axis, Fixed, Flag, In, Out, Positions
 from .signature import Signature
-
-Keys = Callable[[Array], Array]
 
 NANS_BY_THEIR_SIGN = "negative NaNs were taken as smallest, and positive ones as largest"
 
 
 def _in_order(x: Array, dim: int, start: int, stop: int, descending: bool, keys: Keys) -> tuple[Array, Array]:
     """The elements at these places of the sort, and their positions."""
-    rows = blocks.dense(as_rows(x, dim))
-    order = stable_order(~keys(rows) if descending else keys(rows), start, stop)
-    values = along.take(rows, order, -1)
+    values, order = stable_sort(blocks.dense(as_rows(x, dim)), keys, start, stop, descending)
     return (
         (np.moveaxis(values, -1, dim), np.moveaxis(order, -1, dim))
         if x.ndim
@@ -59,12 +53,7 @@ def _argmax(x: Array, dim: int, keepdim: bool, keys: Keys = nans_last) -> Array:
     return np.asarray(keys(as_rows(x, dim, keepdim)).argmax(-1))
 
 
-def _nans_first(x: Array) -> Array:
-    keys, nans = dtypes.order_keys(x)
-    return keys if nans is None else np.where(nans, np.iinfo(keys.dtype).min, keys)
-
-
-def _argmin(x: Array, dim: int, keepdim: bool, keys: Keys = _nans_first) -> Array:
+def _argmin(x: Array, dim: int, keepdim: bool, keys: Keys = nans_first) -> Array:
     return np.asarray(keys(as_rows(x, dim, keepdim)).argmin(-1))
 
 
@@ -123,7 +112,7 @@ sort = Op(
     definition=_sort,
     is_right=order_proofs.is_sorted,
     mistakes={
-        **_other_orders(_sort, _SMALLEST, _nans_first),
+        **_other_orders(_sort, _SMALLEST, nans_first),
         "descending was ignored": lambda x, dim, descending, stable: _sort(x, dim, False, stable),
     },
     size_words=_SIZE_WORDS,
@@ -149,7 +138,7 @@ topk = Op(
     definition=_topk,
     is_right=order_proofs.is_the_top,
     mistakes={
-        **_other_orders(_topk, _SMALLEST, _nans_first),
+        **_other_orders(_topk, _SMALLEST, nans_first),
         "largest was ignored": lambda x, k, dim, largest: _topk(x, k, dim, True),
     },
     deciding_place=lambda length, attrs: length - attrs["k"] if attrs["largest"] else attrs["k"] - 1,
@@ -175,7 +164,7 @@ kthvalue = Op(
     definition=_kthvalue,
     is_right=order_proofs.is_the_kth,
     mistakes={
-        **_other_orders(_kthvalue, _SMALLEST, _nans_first),
+        **_other_orders(_kthvalue, _SMALLEST, nans_first),
         "k was counted from 0": lambda x, k, dim, keepdim: _kthvalue(
             x, min(k + 1, x.shape[dim]), dim, keepdim
         ),
@@ -195,8 +184,8 @@ argmax = Op(
     support=support(NUMBERS, (*_USUAL, "float64"), Ascend950=(*_USUAL, "float64", "uint16")),
     unchecked={Rule.OUT_DTYPE: ("out",)},
     definition=_argmax,
-    is_right=partial(order_proofs.is_the_extreme, np.maximum),
-    mistakes=_other_orders(_argmax, "NaNs were skipped", _nans_first),
+    is_right=partial(order_proofs.is_the_first, order_proofs.LARGEST),
+    mistakes=_other_orders(_argmax, "NaNs were skipped", nans_first),
     deciding_place=lambda length, attrs: length - 1,
     size_words=_SIZE_WORDS,
 )
@@ -208,7 +197,7 @@ argmin = Op(
     support=support(NUMBERS, (*_USUAL, "float64")),
     unchecked={Rule.OUT_DTYPE: ("out",)},
     definition=_argmin,
-    is_right=partial(order_proofs.is_the_extreme, np.minimum),
+    is_right=partial(order_proofs.is_the_first, order_proofs.NAN_OR_SMALLEST),
     mistakes=_other_orders(_argmin, "NaNs were skipped", nans_last),
     deciding_place=lambda length, attrs: 0,
     size_words=_SIZE_WORDS,

@@ -25,26 +25,29 @@ def block_size(x: Array) -> int:
 def take(x: Array, index: Array, axis: int) -> Array:
     if x.size <= 4 * index.size:  # a larger table is not worth its copy
         x = blocks.dense(x)
-    if blocks.is_plain(x):
-        return take_flat(x, places(x.shape, index, axis))
-    return np.take_along_axis(bits(x)[_corner(index, axis)], index, axis).view(x.dtype)
-
-
-def take_flat(x: Array, flat_places: Array) -> Array:
-    out = np.empty(flat_places.shape, x.dtype)
+    if not blocks.is_plain(x):
+        return np.take_along_axis(bits(x)[_corner(index, axis)], index, axis).view(x.dtype)
+    out = np.empty(index.shape, x.dtype)
+    places = _places(x.shape, index, axis)
     # The default mode would buffer `out`.
-    blocks.map_elements(lambda block, to: bits(x).take(block, None, to, "wrap"), flat_places, bits(out), 8)
+    blocks.map_elements(lambda block, to: bits(x).take(block, None, to, "wrap"), places, bits(out), scratch=8)
     return out
 
 
 def put(x: Array, index: Array, values: Array, axis: int) -> None:
     """`x` is in C order. `values` may be longer than the index."""
-    bits(x).reshape(-1)[places(x.shape, index, axis)] = cut_to(index, bits(values))
+    used = blocks.dense(bits(values)[tuple(map(slice, index.shape))])
+    bits(x).reshape(-1)[_places(x.shape, index, axis)] = used
 
 
-def cut_to(index: Array, values: Array) -> Array:
-    """The values that an index has a position for."""
-    return blocks.dense(values[tuple(map(slice, index.shape))])
+def put_back(x: Array, index: Array, values: Array, axis: int) -> Array:
+    """The bits of `values` at the places of the index, and the opposite bits of `x` elsewhere.
+
+    As many elements equal those of `x` as the index has only if its places are distinct and hold the values.
+    """
+    result = np.invert(bits(x), order="C")
+    put(result, index, values, axis)
+    return np.asarray(result)
 
 
 def inside(index: Array, length: int) -> Array | None:
@@ -57,31 +60,22 @@ def are_distinct(index: Array, length: int, axis: int) -> bool:
     """Whether no position comes twice along an axis of this length."""
     if not suits_marks(length, index.shape[axis]):
         return bool(np.diff(np.sort(index, axis), axis=axis).all())
-    if index.shape[axis] == length <= 64:
-        # So many powers of two add up to a number with that many bits set only if they all differ.
-        powers = np.left_shift(np.uint64(1), bits(index.astype(np.int64, copy=False)))
-        return bool((np.einsum("...i->...", powers.swapaxes(axis, -1)) == np.uint64(2**length - 1)).all())
     shape = list(index.shape)
     shape[axis] = length
-    return bool(np.count_nonzero(marked(tuple(shape), places(tuple(shape), index, axis))) == index.size)
+    marks = np.zeros(shape, bool)
+    marks.reshape(-1)[_places(marks.shape, index, axis)] = True
+    return bool(np.count_nonzero(marks) == index.size)
 
 
 def suits_marks(length: int, positions: int) -> bool:
     return length <= _MARKS_FOR_A_POSITION * positions
 
 
-def marked(shape: Shape, flat_places: Array) -> Array:
-    """A mask that is true at these places."""
-    marks = np.zeros(shape, bool)
-    marks.reshape(-1)[flat_places] = True
-    return marks
-
-
 def _corner(index: Array, axis: int) -> blocks.Block:
     return tuple(slice(None if each == axis % index.ndim else n) for each, n in enumerate(index.shape))
 
 
-def places(shape: Shape, index: Array, axis: int) -> Array:
+def _places(shape: Shape, index: Array, axis: int) -> Array:
     """Where an index points in a tensor of this shape and C order."""
     axis %= len(shape)
     found, step = index.astype(np.intp, copy=False), math.prod(shape[axis + 1 :])

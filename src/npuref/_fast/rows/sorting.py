@@ -1,12 +1,17 @@
-"""A stable sort of integer keys along the last axis. numpy's own is quick only up to 16 bits."""
+"""A stable sort by integer keys along the last axis. numpy's own is slower, and far slower past 16 bits."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ..._base.dtypes import Array, bits
+from ..._base.dtypes import Array, bits, nans_last
 from .. import blocks
+from ..floats import from_keys, keys_tell_all
 from . import along
+
+Keys = Callable[[Array], Array]
 
 #: Only numpy 2 has vector code for sorting and partitioning on every CPU.
 HAS_VECTOR_SORT = not np.__version__.startswith("1.")
@@ -15,28 +20,54 @@ _SHORTEST_FOR_RADIX = 128
 _DIGIT_BITS = 16
 
 
-def stable_order(keys: Array, start: int, stop: int) -> Array:
-    """`np.argsort(keys, kind="stable")[..., start:stop]`, as int32 or int64."""
+def stable_sort(x: Array, keys_of: Keys, start: int, stop: int, descending: bool) -> tuple[Array, Array]:
+    """The elements at these places of a stable sort by their keys, and their int32 or int64 positions."""
+    keys = ~keys_of(x) if descending else keys_of(x)
     length = keys.shape[-1]
     room = (length - 1).bit_length()
     lost_bits = max(8 * keys.itemsize + room - 63, 0)
     is_a_few = not lost_bits and 4 * (stop - start) < length
-    suits_radix = length >= _SHORTEST_FOR_RADIX and (keys.itemsize <= 2 or not HAS_VECTOR_SORT)
-    if suits_radix and not (is_a_few and (HAS_VECTOR_SORT or keys.itemsize > 2)):
-        return _by_digits(keys)[..., start:stop]
-    # Each key carries its position in its low bits, so no two are equal.
-    wide = np.int32 if 8 * keys.itemsize + room < 32 else np.int64
-    packed: Array = (keys >> lost_bits if lost_bits else keys).astype(wide)
-    packed <<= room
-    packed |= np.arange(length, dtype=wide)
+    if not HAS_VECTOR_SORT and length >= _SHORTEST_FOR_RADIX and (keys.itemsize <= 2 or not is_a_few):
+        return _with_elements(x, _by_digits(keys)[..., start:stop])
+    packed = _with_positions(keys >> lost_bits if lost_bits else keys, room)
     if is_a_few:
         packed.partition(stop - 1)
         packed = packed[..., :stop]
     if not (is_a_few and start == stop - 1):  # one place is settled by the partition
         _sort_in_place(packed)
+    low_bits = (1 << room) - 1
     if lost_bits:  # the keys are now nearly in order, which makes numpy's stable sort quick
-        return _sorted_again(packed & ((1 << room) - 1), keys)[..., start:stop]
-    return np.asarray(packed[..., start:stop] & ((1 << room) - 1))
+        return _with_elements(x, _sorted_again(packed & low_bits, keys)[..., start:stop])
+    order = packed[..., start:stop]
+    if is_a_few or keys_of is not nans_last or not keys_tell_all(x):
+        return _with_elements(x, order & low_bits)
+    values = np.empty(order.shape, x.dtype)
+
+    def unpack(block: blocks.Block) -> None:
+        found = (order[block] >> room).astype(keys.dtype)
+        values[block] = from_keys(~found if descending else found, x.dtype)
+        order[block] &= low_bits
+
+    blocks.each(unpack, blocks.split(order.shape, blocks.capacity(8)))
+    return values, order
+
+
+def _with_elements(x: Array, order: Array) -> tuple[Array, Array]:
+    return along.take(x, order, -1), order
+
+
+def _with_positions(keys: Array, room: int) -> Array:
+    """Each key carries its position in so many low bits, so that no two are equal."""
+    packed: Array = np.empty(keys.shape, np.int32 if 8 * keys.itemsize + room < 32 else np.int64)
+
+    def pack(block: blocks.Block) -> None:
+        own, first = packed[block], block[-1].start
+        own[...] = keys[block]
+        own <<= room
+        own |= np.arange(first, first + own.shape[-1], dtype=own.dtype)
+
+    blocks.each(pack, blocks.split(keys.shape, blocks.capacity(8)))
+    return packed
 
 
 def _sort_in_place(rows: Array) -> None:
