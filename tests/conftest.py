@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from contextlib import contextmanager
 from copy import copy
 from itertools import tee
@@ -22,6 +23,7 @@ import stand_in
 from hypothesis import HealthCheck, settings
 
 from npuref import _cli as cli
+from npuref import testing
 from npuref._fast import blocks
 from npuref._fast.rows import median_selection as selection
 from npuref.testing._cases.sequence import sequence
@@ -54,6 +56,17 @@ def tiny_blocks(block_bytes, threads=3):
         mock.patch.dict("os.environ", NPUREF_THREADS=str(threads)),
     ):
         yield
+
+
+def assert_judged_in_64_mb(op, inputs, outputs, attrs):
+    """The right outputs, and then with a fifth of the first one wrong."""
+    tracemalloc.start()
+    verdicts = [testing.check(op, inputs, outputs, **attrs).ok]
+    outputs[0].reshape(-1)[::5] += 1
+    verdicts.append(testing.check(op, inputs, outputs, **attrs).ok)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert verdicts == [True, False] and peak < 64e6
 
 
 @pytest.fixture(autouse=True, scope="session")

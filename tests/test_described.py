@@ -5,12 +5,11 @@ import pickle
 import re
 import shutil
 import sys
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import copy_goldens, tiny_blocks
+from conftest import assert_judged_in_64_mb, copy_goldens, tiny_blocks
 from definitions import assert_same, bits
 from described import OPS, cast, clear_, maximum, pad, permute, scatter_nd_, sort, topk
 from hypothesis import given, settings
@@ -227,13 +226,7 @@ def test_judging_stays_under_64_mb_on_8_threads(monkeypatch, op, shapes, attrs):
         inputs[1] = np.arange(50_000)[::-1, None] * 479
     outputs = op(inputs[0].copy(), *inputs[1:], **attrs)
     outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
-    tracemalloc.start()
-    verdicts = [testing.check(op, inputs, outputs, **attrs).ok]
-    outputs[0].reshape(-1)[::5] += 1
-    verdicts.append(testing.check(op, inputs, outputs, **attrs).ok)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert verdicts == [True, False] and peak < 64e6
+    assert_judged_in_64_mb(op, inputs, outputs, attrs)
 
 
 PROGRAM = """

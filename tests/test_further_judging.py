@@ -2,19 +2,19 @@
 
 import math
 import runpy
-import tracemalloc
 from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import copy_goldens, installed, tiny_blocks
+from conftest import assert_judged_in_64_mb, copy_goldens, installed, tiny_blocks
 from kernels.families import FAULTY, RIGHT, generic_faults
 from test_further_ops import NAN, OPS, listed
 
 import npuref
 from npuref import OpError, testing
 from npuref._base import dtypes
+from npuref._ops import order_proofs
 from npuref.testing._cases.fitting import traits
 
 TESTS = Path(__file__).parent
@@ -92,6 +92,55 @@ def test_exactly_the_right_positions_pass_and_by_their_own_check(row, exact):
             call = OPS[op].bind([x], {**attrs, "dim": 0})._replace(outputs=outputs)
             assert OPS[op].is_right(call, exact) == is_right, (op, attrs, places)
             assert testing.check(op, [x], outputs, dim=0, exact=exact, **attrs).ok == is_right
+
+
+@pytest.mark.parametrize("name", ["float16", "float32"])
+@pytest.mark.parametrize(("dim", "long_row"), [(0, 1), (1, 1), (1, 99)])
+def test_exactly_the_right_position_of_an_arg_op_passes(monkeypatch, name, dim, long_row):
+    monkeypatch.setattr(order_proofs, "_LONG_ROW", long_row)
+    for row in product([-NAN, -2, -1, -0.0, 0.0, 1, 2, NAN], repeat=2):
+        x = np.moveaxis(np.array([[5, 5], row], name), 1, dim).copy()
+        nans = [place for place in (0, 1) if math.isnan(row[place])]
+        for (op, best), place, exact in product((("argmax", max), ("argmin", min)), (0, 1), (False, True)):
+            right = nans or [each for each in (0, 1) if row[each] == best(row)]
+            call = OPS[op].bind([x], {"dim": dim})._replace(outputs=[np.int64([0, place])])
+            assert OPS[op].is_right(call, exact) == (place in right[: 1 if exact else 2]), (op, row, place)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float32", "int8"])
+@pytest.mark.parametrize(("dim", "largest", "exact"), list(product((0, 1), (False, True), (False, True))))
+def test_no_block_hides_an_element_that_a_top_k_has_missed(name, dim, largest, exact):
+    rows = np.tile(np.arange(70) // 2 * (-1 if largest else 1), (3, 1)).astype(dtypes.parse(name))
+    attrs = {"k": 3, "dim": dim, "largest": largest}
+    with tiny_blocks(64):
+        for place in range(70):
+            turned = np.roll(rows, place, 1)
+            x, order = np.moveaxis(turned, 1, dim).copy(), (np.arange(6) + place) % 70
+            stable = [*sorted(order[:2]), *sorted(order[2:4]), *sorted(order[4:])]
+            for chosen, is_right in (
+                ((0, 1, 2), True),
+                ((0, 1, 3), not exact),
+                ((0, 2, 3), False),
+                ((0, 1, 4), False),
+            ):
+                positions = np.array([stable[:3], [stable[each] for each in chosen], stable[:3]])
+                outputs = [np.moveaxis(each, 1, dim) for each in (turned[0][positions], positions)]
+                call = npuref.topk.bind([x], attrs)._replace(outputs=outputs)
+                assert npuref.topk.is_right(call, exact) == is_right, (place, chosen)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_exactly_the_right_scatter_passes_by_its_own_check(count):
+    """The output holds only 0 and -1, which are each other's opposite bits."""
+    x, src = np.int8([0, -1, 0]), np.int8([-1, -1, 0][:count])
+    for index, out in product(product(range(-1, 4), repeat=count), product((0, -1), repeat=3)):
+        is_valid = len(set(index) & {0, 1, 2}) == count
+        is_right = is_valid and all(
+            out[at] == (src[index.index(at)] if at in index else x[at]) for at in range(3)
+        )
+        for op, places, attrs in (("scatter", index, {"dim": 0}), ("scatter_nd", list(zip(index)), {})):
+            call = OPS[op].bind([x, np.int64(places), src], attrs)._replace(outputs=[np.int8(out)])
+            assert OPS[op].is_right(call, False) == is_right, (op, index, out)
 
 
 @pytest.mark.parametrize("dim", [0, 1])
@@ -259,13 +308,17 @@ def test_judging_stays_under_64_mb_on_8_threads(monkeypatch, op, shapes, attrs):
     if op in ("gather", "scatter"):
         inputs += [np.resize(np.arange(3000)[::-1], SQUARE), *[inputs[0] + 1] * (op == "scatter")]
     outputs = listed(OPS[op](*inputs, **attrs))
-    tracemalloc.start()
-    verdicts = [testing.check(op, inputs, outputs, **attrs).ok]
-    outputs[0].reshape(-1)[::5] += 1
-    verdicts.append(testing.check(op, inputs, outputs, **attrs).ok)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert verdicts == [True, False] and peak < 64e6
+    assert_judged_in_64_mb(op, inputs, outputs, attrs)
+
+
+@pytest.mark.parametrize("op", ["gather", "index_select", "scatter_nd"])
+def test_nor_do_narrow_elements_let_an_index_or_a_table_take_more(monkeypatch, op):
+    monkeypatch.setenv("NPUREF_THREADS", "8")
+    if op == "scatter_nd":
+        inputs, attrs = [np.zeros(80_000_000, np.int8), np.int32([[7]]), np.int8([1])], {}
+    else:
+        inputs, attrs = [np.int8([1, 2, 3]), np.full(LONG, -1 if op == "gather" else 1, np.int32)], {"dim": 0}
+    assert_judged_in_64_mb(op, inputs, [OPS[op](*inputs, **attrs)], attrs)
 
 
 @pytest.mark.parametrize("op", OPS)

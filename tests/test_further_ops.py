@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -94,20 +95,45 @@ def test_each_pair_of_dtypes_on_its_landmarks(name):
         assert not dtypes.differs(large, npuref.cast(some, **case.attrs), any_nan=True).any()
 
 
+def test_all_float16_patterns_widen_as_in_numpy():
+    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    for some in (x, x[np.isfinite(x)], x[31744, ...], x[1, ...]):
+        with np.errstate(all="ignore"):
+            assert not dtypes.differs(npuref.cast(some, "f32"), some.astype("f4"), any_nan=True).any()
+
+
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_one_overflow_to_float16_leaves_the_other_elements_right(name):
+    tiny, huge = np.finfo(name).smallest_subnormal, np.finfo(name).max
+    x = np.array([tiny, 2**-25, 2**-24, 0.1, 65504, 65519.996, 65520, 65535.996, 65536, huge, np.inf], name)
+    right = np.float16([0, 0, 2**-24, 0.1, 65504, 65504, *[np.inf] * 5])
+    assert_same(npuref.cast(np.concatenate([x, -x]), "f16"), np.concatenate([right, -right]))
+
+
 @pytest.mark.parametrize("vector", [False, True])
-@pytest.mark.parametrize("name", dtypes.INTEGERS)
+@pytest.mark.parametrize("name", dtypes.NUMBERS)
 @pytest.mark.parametrize("length", [1, 2, 127, 128, 129])
 def test_each_way_to_sort_keys(monkeypatch, vector, name, length):
     monkeypatch.setattr(sorting, "HAS_VECTOR_SORT", vector)
-    ends, rng = np.iinfo(name), np.random.default_rng(length)
-    pool = np.array([ends.min, ends.min + 1, 0, 1, 2, ends.max - 1, ends.max], name)
-    keys = np.concatenate(
-        [rng.choice(pool, (3, length)), rng.integers(ends.min, ends.max, (3, length), name)]
-    )
+    dtype, rng = dtypes.parse(name), np.random.default_rng(length)
+    if name in dtypes.FLOATS:
+        ordinary = [-np.inf, -2.5, -6e-8, 0, 6e-8, 1, np.inf]
+        pools = [ordinary, [*ordinary, -0.0], [*ordinary, NAN], [*ordinary, -NAN]]
+    else:
+        ends = np.iinfo(name)
+        pools = [[ends.min, ends.min + 1, 0, 1, 2, ends.max - 1, ends.max]]
+        pools.append(rng.integers(ends.min, ends.max, 200, name))
     few = max((length - 1) // 4, 1)
-    for start, stop in ((0, length), (0, few), (0, min(few + 1, length)), (length - 1, length), (0, 1)):
-        expected = [sorted(range(length), key=row.__getitem__)[start:stop] for row in keys.tolist()]
-        assert sorting.stable_order(keys, start, stop).tolist() == expected
+    places = [(0, length), (0, few), (0, min(few + 1, length)), (length - 1, length), (0, 1)]
+    for pool, descending in product(pools, (False, True)):
+        x = rng.choice(np.array(pool, dtype), (2, length))
+        ranks = [[(value != value, value if value == value else 0) for value in row] for row in x.tolist()]
+        right = np.array([sorted(range(length), key=row.__getitem__, reverse=descending) for row in ranks])
+        for start, stop in places:
+            with tiny_blocks(512):  # threads share a row of more than 64
+                values, order = sorting.stable_sort(x, dtypes.nans_last, start, stop, descending)
+            assert order.tolist() == right[:, start:stop].tolist()
+            assert bits(values).tolist() == np.take_along_axis(bits(x), order, -1).tolist()
 
 
 def test_known_values():

@@ -81,3 +81,20 @@ def test_no_thread_goes_on_writing_after_one_could_not_start(monkeypatch):
     with pytest.raises(RuntimeError, match="can't start"):
         blocks.each(time.sleep, [0.05] * 9)
     assert not started[0].is_alive()
+
+
+def test_no_item_is_started_after_one_has_failed(monkeypatch):
+    monkeypatch.setenv("NPUREF_THREADS", "1")
+    seen = []
+    assert not blocks.every(lambda item: seen.append(item) or item != 2, range(9))
+    assert seen == [0, 1, 2]
+
+
+@pytest.mark.parametrize("length", [1, 7, 64, 65])
+def test_a_difference_in_any_byte_of_a_block_shows(length):
+    x = np.zeros((2, length), np.uint8)
+    assert blocks.are_the_same(x, x.copy()) and blocks.are_the_same(x[:0], x[:0])
+    for place in range(x.size):
+        other = x.copy()
+        other.flat[place] = 1
+        assert not blocks.are_the_same(x, other) and not blocks.are_the_same(x.T, other.T)

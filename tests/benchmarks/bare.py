@@ -1,4 +1,4 @@
-"""What numpy leaves room for. These validate nothing and do too little, with only the calls that they need."""
+"""What numpy leaves room for. These validate nothing, and make only the calls that they need."""
 
 import numpy as np
 
@@ -23,10 +23,11 @@ def judge_a_scatter(x, index, src, out, size):
 
 
 def judge_a_sorted_row(x, values, indices, size):
-    """The range of the indices and one read through them. It checks neither the order nor for repeats."""
+    """The range of the indices, one read through them, and the order. It looks for no repeated position."""
 
     def is_right(cut):
-        return are_the_same(x.take(along.inside(indices[cut], x.size), mode="wrap"), values[cut])
+        held = x.take(along.inside(indices[cut], x.size), mode="wrap")
+        return are_the_same(held, values[cut]) and not (held[1:] < held[:-1]).any()
 
     assert blocks.every(is_right, blocks.split(x.shape, size))
 

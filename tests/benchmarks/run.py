@@ -219,9 +219,12 @@ def bare_numpy():
         inputs, attrs = next((x, attrs) for each, x, attrs in families.calls(op, name) if each == label)
         peer = torch_call(op, inputs, attrs)
         outputs = peer()
-        ways = [partial(judge, *inputs, *(x.numpy() for x in outputs), size) for size in bare.SIZES]
-        *ours, theirs = best_times([*ways, lambda: all(map(torch.equal, peer(), outputs))], rounds=5)
-        return theirs / min(ours)
+        ways = [partial(testing.assert_matches, op, inputs, outputs, **attrs)]
+        ways += [partial(judge, *inputs, *(x.numpy() for x in outputs), size) for size in bare.SIZES]
+        # A race for each, or one would leave the tensors in the cache for the next.
+        times = [best_times([way, lambda: all(map(torch.equal, peer(), outputs))]) for way in ways]
+        (ours, *bare_times), theirs = zip(*times)
+        return [min(theirs) / ours, min(theirs) / min(bare_times)]
 
     def sorting(op, inputs, attrs):
         ours = partial(bare.sort, bare.packed_keys(inputs[0], attrs["dim"]))
@@ -229,11 +232,11 @@ def bare_numpy():
 
     if PEERS:
         family_table("sorting with bare numpy", ["sort"], sorting)
-        ratios = [
-            judging(bare.judge_a_scatter, "scatter", "int8", "dim 1"),
-            judging(bare.judge_a_sorted_row, "sort", "int32", f"{(4 * M,)}, 0"),
-        ]
-        table("bare numpy", ["an int8 scatter", "one sorted row of int32"], [("judging", ratios)])
+        rows = {
+            "an int8 scatter": judging(bare.judge_a_scatter, "scatter", "int8", "dim 1"),
+            "one sorted row of int32": judging(bare.judge_a_sorted_row, "sort", "int32", f"{(4 * M,)}, 0"),
+        }
+        table("judging", ["npuref", "bare numpy"], rows.items())
 
 
 def elementwise(sizes=(16 * M, 50_000_000)):

@@ -91,7 +91,7 @@ def extreme(ufunc: np.ufunc, x: Array, other: Array) -> Array:
 
 def converted(x: Array, to: DType) -> Array:
     """`x.astype(to)`. Unless `x` is float32, it may round twice on its way to bfloat16."""
-    if name_of(x.dtype) == "bfloat16":
+    if name_of(x.dtype) == "bfloat16":  # by its bits, which also keeps a NaN as it is
         x = np.asarray(np.left_shift(bits(x), np.uint32(16), dtype=np.uint32)).view(np.float32)
     if x.dtype == np.float16:
         x = _from_float16(x)
@@ -120,16 +120,17 @@ def _as_float16(x: Array) -> Array:
         return x.astype(np.float16)
     # Scaled up and down again, a number from 2**16 on becomes infinite, and any other stays as it is.
     scale = x.dtype.type(2.0 ** (np.finfo(x.dtype).maxexp - 16))
-    return np.asarray(x * scale * np.reciprocal(scale)).astype(np.float16)
+    with np.errstate(all="ignore"):
+        return np.asarray(x * scale * np.reciprocal(scale)).astype(np.float16)
 
 
 def _from_float16(x: Array) -> Array:
     """As float32. Moved to their new places, the bits of a finite number are it divided by 2**112."""
-    if magnitude(farthest(x)).max(initial=0) >= infinity_bits(x.dtype):
-        return x.astype(np.float32)
     moved = signed_bits(x).astype(np.int32)
     moved <<= np.int32(13)
     moved &= np.int32(~0x70000000)  # the copies of the sign
     result = moved.view(np.float32)
     result *= np.float32(2.0**112)
+    if (is_not_finite := magnitude(x) >= infinity_bits(x.dtype)).any():
+        moved |= is_not_finite * np.int32(infinity_bits(result.dtype))
     return result

@@ -13,6 +13,7 @@ import numpy as np
 from .._base.dtypes import Array, DType, Shape, bits, differs, is_float, name_of
 from .._base.errors import OpError, Rule
 from .._fast import blocks, elementwise
+from .._fast.floats import converted
 from .data_rules import is_defined
 from .matching import may_be_a_scalar
 from .parts import Call, Parts, elements_at, positions_of
@@ -130,7 +131,7 @@ class OwnDefinition:
         is_scalar = signature.has_a_scalar_row(call.form.lengths)
         given = {}
         for name, x in zip(signature.inputs, call.inputs):
-            x = _widened(x) if may_sort and name_of(x.dtype) == "bfloat16" else x
+            x = converted(x, np.dtype(np.float32)) if may_sort and name_of(x.dtype) == "bfloat16" else x
             if is_scalar or may_be_a_scalar(signature, name):
                 x = np.atleast_1d(x)  # numpy's functions have no axis for a scalar
             given[name] = x.copy() if name in signature.outputs else _protected(x, call.outputs)
@@ -230,11 +231,6 @@ def _trial_values(dtype: DType) -> list[Array]:
     extremes = numbers * 0.75 - 9
     extremes[6:10] = np.nan, np.inf, -np.inf, 60000
     return [each.astype(dtype) for each in (numbers * 0.75, numbers * 0.75 - 9, extremes)]
-
-
-def _widened(x: Array) -> Array:
-    """By its bits, since a cast would change a NaN."""
-    return np.asarray(bits(x).astype(np.uint32) << np.uint32(16)).view(np.float32)
 
 
 def _narrowed(x: Array, bfloat16: DType) -> Array:

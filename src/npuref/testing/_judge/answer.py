@@ -35,9 +35,11 @@ class Answer(NamedTuple):
 
     def is_plainly_right(self) -> bool:
         """A first look at a large call. It makes no masks, so it takes larger parts, which is quicker."""
-        widest = self._widest()
+        call, widest = self.parts.call, self._widest()
+        if any(8 * call.input(name).size > call.outputs[0].size for name in call.signature.indexes):
+            widest = 8  # coordinates become int64
         parts = self.parts.blocks(blocks.capacity(4 if widest == 2 else widest))  # 16-bit floats need keys
-        is_worth_it = len(parts) > 1 and self.op.is_built_in and not self.parts.call.signature.positions
+        is_worth_it = len(parts) > 1 and self.op.is_built_in and not call.signature.positions
         return is_worth_it and blocks.every(lambda block: _is_the_golden(self.with_goldens(block)), parts)
 
     def with_goldens(self, block: blocks.Block) -> Call:
