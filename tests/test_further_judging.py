@@ -180,6 +180,17 @@ def test_what_counts_as_right(op, inputs, outputs, attrs, is_right):
     assert testing.check(op, inputs, outputs, **attrs).ok == is_right
 
 
+def test_no_tile_of_a_tall_transpose_hides_a_wrong_element():
+    x = np.arange(23 * 7, dtype=np.int16).reshape(23, 7)
+    with tiny_blocks(128):
+        assert npuref.permute(x, (1, 0)).tolist() == x.T.tolist()
+        for index in np.ndindex(7, 23):
+            out = x.T.copy()
+            out[index] = -1
+            report = testing.check("permute", [x], [out], dims=(1, 0))
+            assert report.mismatches == 1 and f"\n  {list(index)} " in report.text
+
+
 def test_a_position_that_has_wrapped_in_a_narrow_dtype_is_wrong():
     x, verdicts = np.arange(300, dtype=np.float32), []
     for row, position in ((x, 299 % 256), (x[::-1], 0)):

@@ -239,6 +239,26 @@ def bare_numpy():
         table("judging", ["npuref", "bare numpy"], rows.items())
 
 
+def further_scaling():
+    """The first float32 call of each op, and the same with ten times as many rows or tuples."""
+
+    def seconds(op, inputs, attrs):
+        results = getattr(npuref, op.rstrip("_"))(*inputs, **attrs)
+        outputs = list(results) if isinstance(results, tuple) else [results]
+        return min(best_times([partial(testing.assert_matches, op, inputs, outputs, **attrs)], rounds=3))
+
+    def growth(op):
+        _, inputs, attrs = next(families.calls(op, "float32"))
+        larger = [np.concatenate([x] * 10) for x in inputs]
+        if op == "index_select":
+            larger[1] = inputs[1]
+        elif op.startswith("scatter_nd"):
+            larger[1][:, 0] += np.arange(10).repeat(len(inputs[1])) * len(inputs[0])
+        return seconds(op, larger, attrs) / seconds(op, inputs, attrs)
+
+    table("judging ten times the size", ["times as long"], ((op, [growth(op)]) for op in FURTHER))
+
+
 def elementwise(sizes=(16 * M, 50_000_000)):
     rows = (
         (f"{op}, {size:,}", [race_elementwise(op, random(size, name)) for name in dtypes.FLOATS])
@@ -529,6 +549,7 @@ SECTIONS = [
     further_judge,
     sort_golden,
     further_golden,
+    further_scaling,
     bare_numpy,
     drivers,
     elementwise,

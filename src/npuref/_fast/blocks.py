@@ -62,11 +62,22 @@ def capacity(item_bytes: int) -> int:
 
 def split(shape: Shape, size: int) -> list[Block]:
     """Blocks of at most `size` elements, each a run of the C order, in that order."""
-    if 0 in shape:
-        return []
+    return [] if 0 in shape else _grid(shape, steps(shape, size))
+
+
+def tiles(shape: Shape, size: int) -> list[Block]:
+    """Blocks of at most `size` elements that are as near to cubes as may be. They suit any order of axes."""
+    tile = list(shape)
+    while math.prod(tile) > size:
+        longest = tile.index(max(tile))
+        tile[longest] = -(-tile[longest] // 2)
+    return _grid(shape, tile)
+
+
+def _grid(shape: Shape, block_shape: Sequence[int]) -> list[Block]:
     cuts = (
         [slice(first, first + step) for first in range(0, length, step)]
-        for length, step in zip(shape, steps(shape, size))
+        for length, step in zip(shape, block_shape)
     )
     return list(itertools.product(*cuts))
 

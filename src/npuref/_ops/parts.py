@@ -17,6 +17,8 @@ from .matching import Form, Label, Labels
 from .signature import Signature
 
 _ALL = slice(0, None)
+# Memory gives fewer bytes from one place hardly quicker than this many.
+_SHORTEST_READ = 512
 
 
 class Call(NamedTuple):
@@ -73,7 +75,15 @@ class Parts:
         """The empty block names the whole call."""
         if max([x.size for x in (*self.call.inputs, *self.call.outputs)]) <= elements:
             return [()]
-        return blocks.split(self.shape, self.positions_in(elements))
+        runs = blocks.split(self.shape, size := self.positions_in(elements))
+        return (
+            blocks.tiles(self.shape, size) if self._source and runs and self._reads_slivers(runs[0]) else runs
+        )
+
+    def _reads_slivers(self, block: Block) -> bool:
+        """A few rows of a tall transpose need a few bytes from each row of the input."""
+        x, piece = self.call.inputs[0], self[block].inputs[0]
+        return piece.size > 0 and piece.shape[-1] < min(x.shape[-1], _SHORTEST_READ // x.itemsize)
 
     def all(self, holds: Callable[[Call], bool], elements: int) -> bool:
         """Whether this holds for each part of about so many elements."""
