@@ -44,13 +44,15 @@ def _scatter(x: Array, index: Array, src: Array, dim: int) -> Array:
 
 def _is_gathered(call: Call, exact: bool) -> bool:
     """Checking the index part by part, and not before, saves a pass over memory."""
-    dim = call.attrs["dim"]
+    dim, size = call.attrs["dim"], along.block_size(call.inputs[0])
 
     def gathered(x: Array, index: Array) -> Array | None:
         inside = along.inside(index, x.shape[dim])
         return None if inside is None else along.take(x, inside, dim)
 
-    return Parts(call).all_have_the_bits_of(gathered, along.block_size(call.inputs[0]))
+    # A part of whole rows needs only its own rows of x, which then fit the cache.
+    rows_fit = along.ROWS_TOGETHER * call.outputs[0].shape[dim] <= size
+    return Parts(call, "m" if rows_fit else None).all_have_the_bits_of(gathered, size)
 
 
 def _is_scattered(call: Call, exact: bool) -> bool:

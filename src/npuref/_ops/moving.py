@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import permutations, product
 from typing import Any
 
@@ -124,10 +125,16 @@ def _some_values(dtype: DType) -> list[float]:
     return [value for value in (0, 1, 100, -3, 2**24 + 1, 2**40 + 1) if not not_held(dtype, value)]
 
 
+@lru_cache(maxsize=8, typed=True)  # each part asks again
+def _filling(value: float, sign: float, dtype: DType) -> int:
+    """`sign` keeps -0 apart from 0 in the cache."""
+    return int(bits(as_element(value, dtype)))
+
+
 def _pad(x: Array, pad: Dims, value: float) -> Array:
     out, widths = np.empty(_padded_shape(x.shape, pad), unsigned(x.dtype)), _widths(x.ndim, pad)
     _inner(out, widths)[...] = _inner(bits(x), [(-before, -after) for before, after in widths])
-    filling = bits(as_element(value, x.dtype))
+    filling = _filling(value, math.copysign(1, value), x.dtype)
     for axis, (before, after) in enumerate(widths):
         turned = out.swapaxes(0, axis)
         turned[: max(before, 0)] = turned[len(turned) - max(after, 0) :] = filling

@@ -20,7 +20,6 @@ from .._fast.rows import along, counting
 from .._fast.rows.row_blocks import RowBlock, even_share, keys_of
 from .parts import Call, Parts
 
-_ROWS_TOGETHER = 16
 # numpy finds the end of a shorter row no quicker than it compares each element.
 _LONG_ROW = 256
 
@@ -41,6 +40,7 @@ NAN_OR_SMALLEST = Order(nans_first, lambda keys, pivots: ~(keys >= pivots), np.m
 
 
 def is_sorted(call: Call, exact: bool) -> bool:
+    """The values are in order, and give `x` when put back. Long rows are read stretch by stretch instead."""
     dim, descending = call.attrs["dim"], call.attrs["descending"]
 
     def in_part(part: Call) -> bool:
@@ -54,9 +54,8 @@ def is_sorted(call: Call, exact: bool) -> bool:
             and _rise(_keys(values), found if exact else None, dim % x.ndim, descending)
         )
 
-    # Rows that run down the columns of memory are read quickly only if several go together.
     rows = _rows(call)
-    together = 0 if rows.flags.c_contiguous else min(_ROWS_TOGETHER * rows.shape[-1], blocks.capacity(2))
+    together = 0 if rows.flags.c_contiguous else min(along.ROWS_TOGETHER * rows.shape[-1], blocks.capacity(2))
     return Parts(call).all(in_part, max(along.block_size(rows), together))
 
 

@@ -37,10 +37,11 @@ class Call(NamedTuple):
 
 
 class Parts:
-    """A block is a slice of each of the `axes`, and names one part of the call."""
+    """A block is a slice of each of the `axes`, and names one part of the call. `whole` is never cut."""
 
-    def __init__(self, call: Call) -> None:
-        self.call, self.axes, self._index = call, call.form.free, _scattering_index(call)
+    def __init__(self, call: Call, whole: str | None = None) -> None:
+        self.call, self._index = call, _scattering_index(call)
+        self.axes = tuple(label for label in call.form.free if label[0] != whole)
         self._labels, self._source = call.form.labels, call.signature.source
         if self._source:
             (out,) = call.signature.outputs

@@ -15,10 +15,12 @@ from .. import blocks
 
 # Sorting a position costs as much as clearing and counting this many marks.
 _MARKS_FOR_A_POSITION = 64
+#: Rows that run down the columns of memory are read quickly only if so many go together.
+ROWS_TOGETHER = 16
 
 
 def block_size(x: Array) -> int:
-    """Elements in a part whose places, and a few copies of whose elements, make a few blocks."""
+    """Elements in a part. Each needs an int64 place, and a few copies of itself."""
     return blocks.capacity(max(8, 2 * x.itemsize))
 
 
