@@ -58,6 +58,8 @@ def test_faults_in_tails_tiles_and_strides_are_caught(op):
         ("gt", "int32", "this is the sign of x - other, which can wrap"),
         ("cast", "int32", "integers were saturated, and did not wrap"),
         ("sort", "float16", "values were compared as signed bits"),
+        ("topk", "int8", "largest was ignored"),
+        ("kthvalue", "int16", "values were compared as unsigned bits"),
         ("argmax", "float32", "NaNs were skipped"),
         ("pad", "int8", "value was ignored, and zeros were filled in"),
     ],
@@ -69,6 +71,16 @@ def test_a_known_mistake_is_named(op, name, mistake):
 
     limits = {"dtypes": [name], "count": 60, "max_elements": 3000, "without": ["empty", "scalar"]}
     assert mistake in str(testing.run_suite(op, kernel, **limits))
+
+
+@pytest.mark.parametrize("op", [name for name in OPS if OPS[name].mistakes])
+def test_each_mistake_gives_the_dtypes_of_its_op(op):
+    """One that does not is never named."""
+    for case in testing.cases(op, count=40, max_elements=300, without=["empty", "scalar"]):
+        for mistake in OPS[op].mistakes.values() if all(x.size for x in case.output_specs) else ():
+            with np.errstate(all="ignore"):
+                results = listed(mistake(*case.inputs, **case.attrs))
+            assert [x.dtype for x in results] == [x.dtype for x in case.output_specs], case.id
 
 
 def rank(value):

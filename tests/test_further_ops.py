@@ -132,7 +132,7 @@ def test_each_way_to_sort_keys(monkeypatch, vector, name, length):
         for start, stop in places:
             with tiny_blocks(512):  # threads share a row of more than 64
                 values, order = sorting.stable_sort(x, dtypes.nans_last, start, stop, descending)
-            assert order.tolist() == right[:, start:stop].tolist()
+            assert order.dtype == np.int64 and order.tolist() == right[:, start:stop].tolist()
             assert bits(values).tolist() == np.take_along_axis(bits(x), order, -1).tolist()
 
 

@@ -21,7 +21,7 @@ _DIGIT_BITS = 16
 
 
 def stable_sort(x: Array, keys_of: Keys, start: int, stop: int, descending: bool) -> tuple[Array, Array]:
-    """The elements at these places of a stable sort by their keys, and their int32 or int64 positions."""
+    """The elements at these places of a stable sort by their keys, and their int64 positions."""
     keys = ~keys_of(x) if descending else keys_of(x)
     length = keys.shape[-1]
     room = (length - 1).bit_length()
@@ -42,18 +42,20 @@ def stable_sort(x: Array, keys_of: Keys, start: int, stop: int, descending: bool
     if is_a_few or keys_of is not nans_last or not keys_tell_all(x):
         return _with_elements(x, order & low_bits)
     values = np.empty(order.shape, x.dtype)
+    positions = order if order.dtype == np.int64 else np.empty(order.shape, np.int64)
 
     def unpack(block: blocks.Block) -> None:
         found = (order[block] >> room).astype(keys.dtype)
         values[block] = from_keys(~found if descending else found, x.dtype)
-        order[block] &= low_bits
+        np.bitwise_and(order[block], low_bits, positions[block])
 
     blocks.each(unpack, blocks.split(order.shape, blocks.capacity(8)))
-    return values, order
+    return values, positions
 
 
 def _with_elements(x: Array, order: Array) -> tuple[Array, Array]:
-    return along.take(x, order, -1), order
+    positions = order.astype(np.int64, copy=False)
+    return along.take(x, positions, -1), positions
 
 
 def _with_positions(keys: Array, room: int) -> Array:
